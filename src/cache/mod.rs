@@ -1,0 +1,98 @@
+//! Where the GPU caches live.
+
+mod folders;
+mod kernels;
+pub mod state;
+
+pub use folders::Folders;
+pub use kernels::build_name;
+
+use crate::context::Context;
+use crate::identity::Identity;
+use crate::volume::{Claim, Extent};
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+const DATABASE: &str = "MIOPEN_USER_DB_PATH";
+const KERNELS: &str = "MIOPEN_CUSTOM_CACHE_DIR";
+
+/// A cache of one of MIOpen's neighbours, which `cache-dir` moves.
+struct Neighbour {
+    variable: &'static str,
+    folder: &'static str,
+    /// Whether libraries are loaded from it, which rules out a noexec mount.
+    executes: bool,
+    defaults_to_home: bool,
+}
+
+const NEIGHBOURS: [Neighbour; 3] = [
+    Neighbour { variable: "AMD_COMGR_CACHE_DIR", folder: "comgr", executes: false, defaults_to_home: true },
+    Neighbour { variable: "TRITON_CACHE_DIR", folder: "triton", executes: true, defaults_to_home: true },
+    Neighbour { variable: "TORCHINDUCTOR_CACHE_DIR", folder: "inductor", executes: true, defaults_to_home: false },
+];
+
+#[derive(Serialize)]
+pub struct Cache {
+    pub variable: &'static str,
+    pub path: PathBuf,
+}
+
+pub struct Caches {
+    /// MIOpen's find-db folder.
+    pub database: PathBuf,
+    /// MIOpen's compiled kernels.
+    pub kernels: PathBuf,
+    pub all: Vec<Cache>,
+}
+
+impl Caches {
+    /// rocm-init's own records lie beside the kernels, so that they are copied and deleted together.
+    pub fn state(&self) -> PathBuf {
+        self.kernels.join("rocm-init")
+    }
+}
+
+/// The folders outside declared volumes that root may have to repair, parents first.
+pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
+    let (environment, mut claims) = (&context.environment, Vec::new());
+    let mut claim = |path: PathBuf, extent, create| claims.push(Claim { path, extent, create });
+    if let Some(home) = &identity.home {
+        claim(home.clone(), Extent::Top, true);
+        claim(home.join(".cache"), Extent::Top, false);
+        claim(home.join(".config"), Extent::Top, false);
+    }
+    if let Some(folder) = &context.settings.cache_dir {
+        claim(folder.clone(), Extent::TopIfEmpty, true);
+        claim(folder.join("miopen"), Extent::WholeTree, true);
+        for neighbour in NEIGHBOURS.iter().filter(|neighbour| environment.get(neighbour.variable).is_none()) {
+            claim(folder.join(neighbour.folder), Extent::Tree, true);
+        }
+    }
+    for (variable, default) in [(DATABASE, ".config/miopen"), (KERNELS, ".cache/miopen")] {
+        match (environment.path(variable), &identity.home) {
+            (Some(named), home) => claim(expand(&named, home.as_deref()), Extent::Entries(is_miopens), true),
+            (None, Some(home)) if context.settings.cache_dir.is_none() => {
+                claim(home.join(default), Extent::WholeTree, false)
+            }
+            _ => {}
+        }
+    }
+    claims
+}
+
+/// MIOpen reads `~` as the home.
+fn expand(path: &Path, home: Option<&Path>) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().zip(home).map(|(rest, home)| home.join(rest));
+    in_home.or_else(|| std::path::absolute(path).ok()).unwrap_or_else(|| path.to_owned())
+}
+
+fn is_miopens(name: &str) -> bool {
+    let is_database = name.starts_with("gfx") && [".ukdb", ".ufdb", ".udb"].iter().any(|kind| name.contains(kind));
+    is_database || name == "miopen-lockfiles" || name == "rocm-init" || is_version(name)
+}
+
+/// Whether a folder is named like `3.5.1.` or `3.4.0.a1b2c3d`.
+pub fn is_version(name: &str) -> bool {
+    let parts: Vec<_> = name.splitn(4, '.').collect();
+    parts.len() == 4 && parts[..3].iter().all(|part| part.parse::<u16>().is_ok())
+}

@@ -1,0 +1,133 @@
+//! Mends the values that ROCm would crash on or silently misread.
+
+use super::Environment;
+use crate::findings::Findings;
+use crate::gpu::{self, Gfx};
+use crate::settings::Word;
+use crate::text;
+
+const PREFIXES: [&str; 11] = [
+    "AMD_COMGR_",
+    "AMD_SERIALIZE_",
+    "GPU_MAX_",
+    "HIP_",
+    "HIPBLASLT_",
+    "HSA_",
+    "MIOPEN_",
+    "PYTORCH_MIOPEN_",
+    "PYTORCH_TUNABLEOP_",
+    "ROCBLAS_",
+    "ROCR_",
+];
+
+/// These are named one by one, because their neighbours can hold secrets.
+const NAMES: [&str; 19] = [
+    "AITER_JIT_DIR",
+    "AMD_DIRECT_DISPATCH",
+    "AMD_LOG_LEVEL",
+    "CUDA_VISIBLE_DEVICES",
+    "GPU_SINGLE_ALLOC_PERCENT",
+    "NUMBA_CACHE_DIR",
+    "ORT_MIGRAPHX_MODEL_CACHE_PATH",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_HIP_ALLOC_CONF",
+    "PYTORCH_ROCM_ARCH",
+    "ROCM_HOME",
+    "ROCM_PATH",
+    "TMPDIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",
+    "TRITON_CACHE_DIR",
+    "TRITON_HOME",
+    "VLLM_CACHE_ROOT",
+];
+
+const FIND_MODE: &str = "MIOPEN_FIND_MODE";
+const FIND_ENFORCE: &str = "MIOPEN_FIND_ENFORCE";
+const FIND_MODES: [&str; 6] = ["NORMAL", "FAST", "HYBRID", "DYNAMIC_HYBRID", "TRUST_VERIFY", "TRUST_VERIFY_FULL"];
+const ENFORCEMENTS: [&str; 5] = ["NONE", "DB_UPDATE", "SEARCH", "SEARCH_DB_UPDATE", "DB_CLEAN"];
+
+/// Whether ROCm, MIOpen or one of their JIT neighbours reads this variable.
+pub fn is_gpu_variable(name: &str) -> bool {
+    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// A value for MIOPEN_FIND_MODE that MIOpen accepts.
+#[derive(Clone, Debug)]
+pub struct FindMode(String);
+
+impl Word for FindMode {
+    fn parse(word: &str) -> Result<Self, String> {
+        match word.to_ascii_uppercase().replace('-', "_") {
+            mode if mode == "DEFAULT" => Ok(Self("DYNAMIC_HYBRID".into())),
+            mode if FIND_MODES.contains(&mode.as_str()) || is_digit_up_to(&mode, b'7') => Ok(Self(mode)),
+            _ => Err(format!("use DEFAULT or one of {}", FIND_MODES.join(", "))),
+        }
+    }
+}
+
+impl FindMode {
+    /// Whether Find times solvers in this environment, instead of picking one by estimate.
+    pub fn benchmarks(environment: &Environment) -> bool {
+        let is = |name, words: [&str; 2]| {
+            environment.get(name).map(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
+        };
+        is(FIND_MODE, ["FAST", "2"]) != Some(true) || is(FIND_ENFORCE, ["NONE", "1"]) == Some(false)
+    }
+}
+
+fn is_digit_up_to(word: &str, last: u8) -> bool {
+    matches!(word.as_bytes(), [digit] if (b'1'..=last).contains(digit))
+}
+
+pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: &mut Findings) {
+    let ours = environment.iter().filter_map(|(name, value)| {
+        let name = name.to_str().filter(|name| is_gpu_variable(name))?;
+        // Bytes that are not text can only be a path, and are left as they are.
+        let is_word = name.starts_with(gpu::OVERRIDE) || name == FIND_MODE || name == FIND_ENFORCE;
+        (is_word || value.to_str().is_some()).then(|| (name.to_owned(), value.to_string_lossy().into_owned()))
+    });
+    let mut mended = Vec::new();
+    for (name, given) in ours.collect::<Vec<_>>() {
+        match mend(&name, text::clean(&given)) {
+            Ok(None) => environment.unset(&name, "it was empty"),
+            Ok(Some(value)) if value == text::clean(&given) => environment.set(&name, value, "spaces or quotes"),
+            Ok(Some(value)) => environment.set(&name, value, "the form that ROCm reads"),
+            Err(fix) => {
+                environment.unset(&name, "ROCm cannot read it");
+                let message = format!("ignored {name}={:?}, which ROCm cannot read", text::excerpt(&given));
+                findings.warning("bad-variable", message, fix);
+                continue;
+            }
+        }
+        mended.extend(environment.changes.iter().find(|change| change.name == name).map(ToString::to_string));
+    }
+    if !mended.is_empty() {
+        findings.note("environment", mended.join("; "), "");
+    }
+    if environment.get(FIND_MODE).is_none() {
+        environment.set(FIND_MODE, &default_mode.0, "the find-mode setting");
+    }
+}
+
+/// The value to pass on, if any, or what the user should write instead.
+fn mend(name: &str, value: &str) -> Result<Option<String>, String> {
+    let mended = match name {
+        // An empty mask hides every GPU, which may be meant.
+        _ if name.ends_with("_VISIBLE_DEVICES") => value.to_owned(),
+        _ if value.is_empty() => return Ok(None),
+        _ if name.starts_with(gpu::OVERRIDE) => {
+            Gfx::from_override(value).ok_or("write a version such as 10.3.0, or remove the variable")?.version()
+        }
+        FIND_MODE => match FindMode::parse(value)?.0 {
+            mode if mode.eq_ignore_ascii_case(value) => value.to_owned(),
+            mode => mode,
+        },
+        FIND_ENFORCE if !is_digit_up_to(value, b'5') && !ENFORCEMENTS.contains(&&*value.to_ascii_uppercase()) => {
+            return Err(format!("use one of {}", ENFORCEMENTS.join(", ")));
+        }
+        _ => value.to_owned(),
+    };
+    Ok(Some(mended))
+}

@@ -1,0 +1,92 @@
+//! The server's Python environment, and the PyTorch in it.
+
+use crate::environment::Environment;
+use crate::files;
+use crate::program::Program;
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+const PYTHON_MINORS: std::ops::RangeInclusive<u32> = 8..=16;
+/// Where images keep an environment that only a start script activates.
+const USUAL_VENVS: [&str; 5] = [".venv", "venv", "/opt/venv", "/venv", "/opt/conda"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TorchBuild {
+    Rocm,
+    Cuda,
+    Cpu,
+}
+
+#[derive(Serialize)]
+pub struct Torch {
+    pub folder: PathBuf,
+    pub version: String,
+    pub build: TorchBuild,
+}
+
+impl Torch {
+    pub fn in_site(site: &Path) -> Option<Self> {
+        let folder = Some(site.join("torch")).filter(|folder| files::exists(folder))?;
+        let facts = files::read(folder.join("version.py")).unwrap_or_default();
+        let value =
+            |name| facts.lines().filter(|line| line.starts_with(name)).find_map(|line| line.split(['\'', '"']).nth(1));
+        let version = value("__version__").unwrap_or_default().to_owned();
+        let has = |library| files::exists(folder.join("lib").join(library));
+        let build =
+            if value("hip").is_some() || version.contains("rocm") || has("libtorch_hip.so") || has("librocblas.so") {
+                TorchBuild::Rocm
+            } else if value("cuda").is_some() || version.contains("+cu") || has("libtorch_cuda.so") {
+                TorchBuild::Cuda
+            } else {
+                TorchBuild::Cpu
+            };
+        Some(Self { folder, version, build })
+    }
+
+    pub fn rocm_version(&self) -> Option<String> {
+        Some(self.version.split_once("+rocm")?.1.to_owned())
+    }
+}
+
+/// The first folder of packages that holds PyTorch or ROCm, in the order that the server would look.
+pub fn site_packages(environment: &Environment, program: &Program) -> Option<PathBuf> {
+    let programs = program.interpreter().into_iter().chain(program.path.as_deref());
+    let prefix_of_bin = |folder: &Path| folder.parent().filter(|_| folder.ends_with("bin")).map(Path::to_owned);
+    let mut prefixes: Vec<_> = programs.filter_map(|path| prefix_of_bin(path.parent()?)).collect();
+    prefixes.extend(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| environment.path(name)));
+    prefixes.extend(environment.paths("PATH").iter().filter_map(|folder| prefix_of_bin(folder)));
+    // A command of the system's, such as a shell, says nothing about the Python that it starts.
+    prefixes.retain(|prefix| !["/", "/usr", "/usr/local"].iter().any(|system| prefix == Path::new(system)));
+    prefixes.dedup();
+    prefixes.extend(environment.path("HOME").map(|home| home.join(".local")));
+    prefixes.extend(USUAL_VENVS.iter().filter_map(|venv| std::path::absolute(venv).ok()));
+    prefixes.extend(["/usr/local", "/usr"].map(PathBuf::from));
+    let mut sites =
+        environment.paths("PYTHONPATH").into_iter().chain(prefixes.iter().flat_map(|prefix| sites_of(prefix)));
+    sites.find(|site| ["torch", "_rocm_sdk_core"].iter().any(|package| files::exists(site.join(package))))
+}
+
+/// Asks by name, since a folder with thousands of entries is slow to list.
+fn sites_of(prefix: &Path) -> impl Iterator<Item = PathBuf> {
+    let libraries = ["lib", "lib64"].map(|name| prefix.join(name)).into_iter().filter(|folder| files::exists(folder));
+    let pythons = libraries.flat_map(|folder| {
+        let names = PYTHON_MINORS.rev().map(|minor| format!("python3.{minor}")).chain(["python3".to_owned()]);
+        names.map(move |name| folder.join(name))
+    });
+    pythons
+        .filter(|folder| files::exists(folder))
+        .flat_map(|folder| ["site-packages", "dist-packages"].map(|name| folder.join(name)))
+}
+
+/// TheRock's wheels keep rocBLAS and MIOpen in one package and HIP in another.
+pub fn therock_folders(site: &Path) -> Vec<PathBuf> {
+    const LIBRARIES: &str = "_rocm_sdk_libraries";
+    let core = site.join("_rocm_sdk_core/lib");
+    if !files::exists(&core) {
+        return Vec::new();
+    }
+    let is_multi_arch = files::exists(site.join(LIBRARIES));
+    let packages = if is_multi_arch { vec![LIBRARIES.to_owned()] } else { files::names_starting(site, LIBRARIES) };
+    packages.iter().map(|package| site.join(package).join("lib")).chain([core]).collect()
+}

@@ -1,0 +1,66 @@
+//! What the container looks like from inside.
+
+mod id_maps;
+pub mod mounts;
+
+pub use id_maps::IdMaps;
+
+use crate::environment::Environment;
+use crate::files;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    Docker,
+    Podman,
+    Kubernetes,
+    Unknown,
+}
+
+impl Engine {
+    pub fn detect(environment: &Environment) -> Self {
+        if environment.get("KUBERNETES_SERVICE_HOST").is_some() {
+            Self::Kubernetes
+        } else if environment.get("container").is_some_and(|name| name == "podman")
+            || files::exists("/run/.containerenv")
+        {
+            Self::Podman
+        } else if files::exists("/.dockerenv") {
+            Self::Docker
+        } else {
+            Self::Unknown
+        }
+    }
+
+    /// The advice for this engine, or for all three if it is unknown.
+    pub fn advise(self, docker: &str, podman: &str, kubernetes: &str) -> String {
+        match self {
+            Self::Docker => docker.to_owned(),
+            Self::Podman => podman.to_owned(),
+            Self::Kubernetes => kubernetes.to_owned(),
+            Self::Unknown if docker == podman => format!("{docker}; in Kubernetes, {kubernetes}"),
+            Self::Unknown => format!("in Docker, {docker}; in Podman, {podman}; in Kubernetes, {kubernetes}"),
+        }
+    }
+}
+
+/// Changes when the host reboots.
+pub fn boot_id() -> String {
+    files::read("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
+/// The container's memory limit, if it has one.
+pub fn memory_limit() -> Option<u64> {
+    let places = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    places.into_iter().find_map(|path| files::read(path).ok()?.trim().parse().ok())
+}
+
+/// The cores that affinity and the CPU quota allow.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn is_confined_by_selinux() -> bool {
+    files::read("/proc/self/attr/current").is_ok_and(|label| label.contains(":container_t:"))
+}

@@ -1,0 +1,143 @@
+//! The command line.
+
+use super::sources::{Kind, Sources, Spec};
+use super::table::TABLE;
+use anyhow::{Context, Result, bail};
+use lexopt::{Arg, Parser, ValueExt};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Action {
+    #[default]
+    Start,
+    Doctor,
+    Warm,
+    Health,
+    Exec,
+    Help,
+    Version,
+    Manual,
+    Reference,
+}
+
+impl Action {
+    pub fn applies(self) -> bool {
+        matches!(self, Self::Start | Self::Warm)
+    }
+}
+
+#[derive(Default)]
+pub struct CommandLine {
+    pub action: Action,
+    pub json: bool,
+    pub command: Vec<OsString>,
+    pub(super) config: Option<PathBuf>,
+    pub(super) sources: Sources,
+}
+
+impl CommandLine {
+    /// Takes the arguments after the program's name.
+    pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
+        let mut line = Self::default();
+        line.read(arguments)?;
+        // `docker run IMAGE rocm-init doctor` must see the container as it is, unprepared.
+        if let (Action::Start, [program, rest @ ..]) = (line.action, line.command.as_slice())
+            && is_rocm_init(program)
+            && Self::default().read(rest.to_vec()).is_ok_and(|inner| inner != Action::Start)
+        {
+            line.read(rest.to_vec())?;
+        }
+        Ok(line)
+    }
+
+    /// Whether the action and the operands go together.
+    pub fn check(&self) -> Result<()> {
+        match (self.action, self.command.first()) {
+            (Action::Start, None) => bail!(
+                "no command to run. Docker and Compose drop the image's CMD when the entrypoint is replaced, \
+                 so give it again (`command:` in Compose). For usage, see rocm-init --help"
+            ),
+            (Action::Exec, None) => bail!("no command to run; try: rocm-init exec sh"),
+            (Action::Doctor | Action::Warm | Action::Health, Some(extra)) => {
+                bail!("this subcommand takes no command, but got {extra:?}")
+            }
+            _ if self.json && self.action != Action::Doctor => bail!("--json is for doctor; use --log-format json"),
+            _ => Ok(()),
+        }
+    }
+
+    fn read(&mut self, arguments: Vec<OsString>) -> Result<Action> {
+        let mut parser = Parser::from_args(arguments);
+        self.command.clear();
+        loop {
+            if let Some(mut rest) = parser.try_raw_args()
+                && rest.next_if(|word| word == "--").is_some()
+            {
+                self.command.extend(rest);
+                return Ok(self.action);
+            }
+            match parser.next()? {
+                None => return Ok(self.action),
+                Some(Arg::Value(word)) => match subcommand(&word).filter(|_| self.action == Action::Start) {
+                    Some(action) => self.action = action,
+                    None => {
+                        self.command = [word].into_iter().chain(parser.raw_args()?).collect();
+                        return Ok(self.action);
+                    }
+                },
+                Some(Arg::Short(letter)) => self.option(&format!("-{letter}"), &mut parser)?,
+                Some(Arg::Long(name)) => self.option(&format!("--{name}"), &mut parser)?,
+            }
+        }
+    }
+
+    fn option(&mut self, option: &str, parser: &mut Parser) -> Result<()> {
+        match option {
+            "-h" | "--help" => self.action = Action::Help,
+            "-V" | "--version" => self.action = Action::Version,
+            "--manual" => self.action = Action::Manual,
+            "--reference" => self.action = Action::Reference,
+            "--json" => self.json = true,
+            "--config" => self.config = Some(parser.value()?.into()),
+            "--cpu" => self.sources.add_flag(find("--gpu")?, "off")?,
+            "-s" => self.sources.add_flag(find("--init")?, "always")?,
+            _ => {
+                let spec = find(option)?;
+                let value = match spec.kind {
+                    Kind::Switch if option.starts_with("--") => parser.optional_value().unwrap_or("on".into()),
+                    Kind::Switch => "on".into(),
+                    _ => parser.value()?,
+                };
+                if value.as_encoded_bytes().starts_with(b"--") {
+                    bail!("{option} needs a value: {}", spec.value);
+                }
+                self.sources.add_flag(spec, &value.string()?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn find(option: &str) -> Result<&'static Spec> {
+    let name = option.trim_start_matches('-');
+    let spec = if option.starts_with("--") { Spec::named(name) } else { TABLE.iter().find(|spec| spec.short == name) };
+    spec.with_context(|| match Spec::suggestion(name, Spec::flag) {
+        near if near.is_empty() => format!("unknown option {option}; the server's own options go after its command"),
+        near => format!("unknown option {option}{near}"),
+    })
+}
+
+fn subcommand(word: &OsStr) -> Option<Action> {
+    match word.to_str()? {
+        "doctor" => Some(Action::Doctor),
+        "warm" => Some(Action::Warm),
+        "health" => Some(Action::Health),
+        "exec" => Some(Action::Exec),
+        _ => None,
+    }
+}
+
+pub fn is_rocm_init(program: &OsStr) -> bool {
+    Path::new(program).file_name().is_some_and(|name| name == "rocm-init")
+}

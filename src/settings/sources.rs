@@ -1,0 +1,143 @@
+//! Settings as they were given, each with its origin, before they have types.
+
+use super::table::TABLE;
+use super::values::Word;
+use crate::environment::Environment;
+use crate::text;
+use anyhow::{Context, Result, anyhow, bail};
+
+pub const PREFIX: &str = "ROCM_INIT_";
+
+/// What rocm-init tells the server. A nested rocm-init inherits these.
+pub const OUTPUTS: [&str; 3] = ["ROCM_INIT_DEVICE", "ROCM_INIT_GFX", "ROCM_INIT_BF16"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    One,
+    Optional,
+    Switch,
+    List,
+    /// A program and its arguments: one line, or a YAML list.
+    Command,
+}
+
+pub struct Spec {
+    pub section: &'static str,
+    pub key: &'static str,
+    pub short: &'static str,
+    pub kind: Kind,
+    pub default: &'static str,
+    pub value: &'static str,
+    pub help: &'static str,
+}
+
+impl Spec {
+    /// Takes a flag's, variable's or key's spelling, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let key = name.to_ascii_lowercase().replace('-', "_");
+        TABLE.iter().find(|spec| spec.key == key)
+    }
+
+    /// "; did you mean ...?" for a name that is nearly a setting's.
+    pub fn suggestion(name: &str, spelling: fn(&Self) -> String) -> String {
+        let key = text::excerpt(name).to_ascii_lowercase().replace('-', "_");
+        let nearest = TABLE.iter().map(|spec| (strsim::osa_distance(&key, spec.key), spec)).min_by_key(|near| near.0);
+        let nearest = nearest.filter(|(distance, _)| *distance <= 2);
+        nearest.map(|(_, spec)| format!("; did you mean {}?", spelling(spec))).unwrap_or_default()
+    }
+
+    pub fn flag(&self) -> String {
+        format!("--{}", self.key.replace('_', "-"))
+    }
+
+    pub fn variable(&self) -> String {
+        format!("{PREFIX}{}", self.key.to_ascii_uppercase())
+    }
+}
+
+struct Given {
+    key: &'static str,
+    words: Vec<String>,
+    origin: String,
+}
+
+/// In the order in which they win.
+#[derive(Default)]
+pub struct Sources(Vec<Given>);
+
+impl Sources {
+    /// Adds a flag. A list grows, and any other setting takes the last value.
+    pub fn add_flag(&mut self, spec: &'static Spec, value: &str) -> Result<()> {
+        let earlier = self.0.iter().position(|given| given.key == spec.key).map(|index| self.0.remove(index));
+        let mut words = earlier.filter(|_| spec.kind == Kind::List).map(|given| given.words).unwrap_or_default();
+        words.extend(split(spec, value, &spec.flag())?);
+        self.add(spec, words, spec.flag());
+        Ok(())
+    }
+
+    /// Adds the `ROCM_INIT_*` variables, and returns a warning for each unknown one.
+    pub fn add_variables(&mut self, environment: &Environment) -> Result<Vec<String>> {
+        let mut unknown = Vec::new();
+        for (name, value) in environment.iter() {
+            // Engines leave an env file's BOM, spaces or `export` in the name.
+            let name = name.to_string_lossy();
+            let name = text::clean(text::clean(&name).trim_start_matches("export ")).to_ascii_uppercase();
+            let Some(key) = name.strip_prefix(PREFIX).filter(|_| !OUTPUTS.contains(&name.as_str())) else { continue };
+            let Some(spec) = Spec::named(key) else {
+                unknown.push(format!("{name} is not a setting{}", Spec::suggestion(key, Spec::variable)));
+                continue;
+            };
+            let value = value.to_str().with_context(|| format!("{name} is not valid UTF-8"))?;
+            if spec.kind != Kind::Command && (value.contains(" #") || value.contains("\t#")) {
+                bail!("bad value {:?} in {name}: put the comment on a line of its own", text::excerpt(value));
+            }
+            let words = match spec.kind {
+                Kind::List => text::clean(value).split(',').flat_map(non_empty).collect(),
+                _ => split(spec, value, &name)?,
+            };
+            self.add(spec, words, name);
+        }
+        Ok(unknown)
+    }
+
+    /// Empty counts as not given.
+    pub fn add(&mut self, spec: &'static Spec, words: Vec<String>, origin: String) {
+        if !words.is_empty() {
+            self.0.push(Given { key: spec.key, words, origin });
+        }
+    }
+
+    /// Where the winning value came from.
+    pub fn origin(&self, key: &str) -> &str {
+        self.0.iter().find(|given| given.key == key).map_or("the default", |given| &given.origin)
+    }
+
+    pub fn all<T: Word>(&self, key: &str) -> Result<Vec<T>> {
+        let parse = |word: &str| {
+            T::parse(word).map_err(|fix| anyhow!("bad value {:?} in {}: {fix}", text::excerpt(word), self.origin(key)))
+        };
+        match self.0.iter().find(|given| given.key == key) {
+            Some(given) => given.words.iter().map(|word| parse(word)).collect(),
+            None => (TABLE.iter().filter(|spec| spec.key == key && !spec.default.is_empty()))
+                .map(|spec| parse(spec.default))
+                .collect(),
+        }
+    }
+
+    pub fn one<T: Word>(&self, key: &str) -> Result<T> {
+        self.all(key)?.pop().with_context(|| format!("{key} has no default"))
+    }
+}
+
+/// The words of one value.
+pub fn split(spec: &Spec, value: &str, origin: &str) -> Result<Vec<String>> {
+    if spec.kind != Kind::Command {
+        return Ok(non_empty(value).into_iter().collect());
+    }
+    // The value is left out, since a command's arguments may hold a secret.
+    shlex::split(text::clean(value)).with_context(|| format!("bad command in {origin}: close its quotes"))
+}
+
+fn non_empty(value: &str) -> Option<String> {
+    Some(text::clean(value)).filter(|value| !value.is_empty()).map(str::to_owned)
+}

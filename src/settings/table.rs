@@ -1,0 +1,128 @@
+//! Every setting, declared once. The flags, variables, keys, help and manual all come from here.
+
+use super::sources::{Kind, Sources, Spec};
+use super::values::{Folder, Rewrite, SignalNumber, Span, Word, Workload};
+use crate::environment::FindMode;
+use crate::identity::UserSpec;
+use std::path::PathBuf;
+
+/// An enum whose values are typed as words. The first word of each is the one that is shown.
+macro_rules! choices {
+    ($($name:ident { $($variant:ident = $word:literal $(| $alias:literal)*),* })*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($variant),* }
+
+        impl Word for $name {
+            fn parse(word: &str) -> Result<Self, String> {
+                match word.to_ascii_lowercase().as_str() {
+                    $($word $(| $alias)* => Ok(Self::$variant),)*
+                    _ => Err(format!("use one of {}", [$($word),*].join(", "))),
+                }
+            }
+        }
+    )*};
+}
+
+// YAML and Compose turn a bare `off` into `false`.
+choices! {
+    Chown { Auto = "auto", Full = "full", Off = "off" | "false" | "no" | "0" }
+    GpuMode { Auto = "auto", Require = "require", Off = "off" | "false" | "no" | "0" }
+    OverrideMode { Auto = "auto", Off = "off" | "false" | "no" | "0", Trust = "trust" }
+    WarmupMode { Auto = "auto", Before = "before", Background = "background", Off = "off" | "false" | "no" | "0" }
+    InitMode { Auto = "auto", Always = "always", Never = "never" }
+    LogLevel { Off = "off" | "false", Error = "error", Warn = "warn" | "warning", Info = "info", Debug = "debug" }
+    LogFormat { Text = "text", Json = "json" }
+}
+
+macro_rules! settings {
+    ($($section:literal {$(
+        $(#[doc = $help:literal])+
+        $name:ident $($short:literal)?: $kind:ident $type:ty = $default:literal, $value:literal;
+    )*})*) => {
+        pub struct Settings { $($(pub $name: $type,)*)* }
+
+        pub static TABLE: &[Spec] = &[$($(Spec {
+            section: $section,
+            key: stringify!($name),
+            short: concat!($($short)?),
+            kind: Kind::$kind,
+            default: $default,
+            value: $value,
+            help: concat!($($help),+),
+        },)*)*];
+
+        impl Settings {
+            pub(super) fn resolve(sources: &Sources) -> anyhow::Result<Self> {
+                Ok(Self { $($($name: settings!(@read $kind, sources, stringify!($name)),)*)* })
+            }
+        }
+    };
+    (@read One, $sources:ident, $key:expr) => { $sources.one($key)? };
+    (@read Switch, $sources:ident, $key:expr) => { $sources.one($key)? };
+    (@read Optional, $sources:ident, $key:expr) => { $sources.all($key)?.pop() };
+    (@read $list:ident, $sources:ident, $key:expr) => { $sources.all($key)? };
+}
+
+// `--help` shows the first sentence of each description.
+settings! {
+    "User and volumes" {
+        /// Run as this name or uid. The default is the caller. PUID and PGID replace its ids.
+        user: Optional Option<UserSpec> = "", "USER[:GROUP]";
+        /// Run as the owner of this path. If root owns it, the user setting applies.
+        user_from: Optional Option<PathBuf> = "", "PATH";
+        /// Make this folder the user's. A missing one is created.
+        volume: List Vec<Folder> = "", "DIR";
+        /// How to repair owners. With auto, one full pass is recorded and a restart checks a sample;
+        /// full checks every file at every start; off changes no owner.
+        chown: One Chown = "auto", "auto|full|off";
+    }
+    "GPU" {
+        /// What to do about the GPU. With auto, the server falls back to the CPU; require exits 125
+        /// without a usable GPU; off hides every GPU.
+        gpu: One GpuMode = "auto", "auto|require|off";
+        /// Who sets HSA_OVERRIDE_GFX_VERSION. With auto, a safe one is set where the image needs it;
+        /// off never sets one; trust also passes on yours when it is of another generation.
+        gfx_override: One OverrideMode = "auto", "auto|off|trust";
+        /// Run a checked kernel first. The result is cached.
+        verify: One bool = "on", "on|off";
+        /// The server's ROCm libraries. The default is to look in the usual places.
+        rocm_path: Optional Option<PathBuf> = "", "DIR";
+    }
+    "Caches and warm-up" {
+        /// One folder for every GPU cache. The default is the libraries' own places under HOME.
+        cache_dir: Optional Option<PathBuf> = "", "DIR";
+        /// The default for MIOPEN_FIND_MODE. DEFAULT means MIOpen's own.
+        find_mode: One FindMode = "FAST", "MODE";
+        /// When to warm MIOpen. With auto, before the server if the cache persists; background runs
+        /// beside the server and implies init=always.
+        warmup: One WarmupMode = "auto", "auto|before|background|off";
+        /// The bound on all probe work. It covers one start, waiting for other containers included.
+        warmup_timeout: One Span = "30s", "TIME";
+        /// The shapes to warm. A file holds find-db lines and MIOpenDriver lines, in any mix.
+        workload: List Vec<Workload> = "builtin", "builtin|FILE";
+        /// Your own warm-up program. It replaces the shapes. Quotes group words, but no shell runs.
+        warmup_command: Command Vec<String> = "", "COMMAND";
+        /// Benchmark the exact shapes. MIOpen records the winners for the shapes in workload files.
+        tune: Switch bool = "off", "";
+    }
+    "Init" {
+        /// When to stay as init. With auto, only as PID 1; otherwise the command replaces rocm-init.
+        init: One InitMode = "auto", "auto|always|never";
+        /// Signal the command's whole group.
+        signal_group "g": Switch bool = "off", "";
+        /// Turn this exit status into 0.
+        remap_exit "e": List Vec<u8> = "", "STATUS";
+        /// Get this signal when the parent ends.
+        parent_death_signal "p": Optional Option<SignalNumber> = "", "SIGNAL";
+        /// Forward one signal as another. A TO of 0 drops it.
+        rewrite_signal "r": List Vec<Rewrite> = "", "FROM:TO";
+        /// Time for leftover processes to end. They get TERM when the command exits, then KILL.
+        grace: One Span = "3s", "TIME";
+    }
+    "Logging" {
+        /// How much to log. The levels are off, error, warn, info and debug.
+        log_level: One LogLevel = "info", "LEVEL";
+        /// The form of the lines on stderr.
+        log_format: One LogFormat = "text", "text|json";
+    }
+}

@@ -1,0 +1,139 @@
+//! The types of settings, each read from one word.
+
+use crate::sys::signals;
+use crate::volume;
+use nix::sys::signal::Signal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+const LONGEST_SPAN: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub trait Word: Sized {
+    /// The error says what to write instead.
+    fn parse(word: &str) -> Result<Self, String>;
+}
+
+impl Word for String {
+    fn parse(word: &str) -> Result<Self, String> {
+        Ok(word.to_owned())
+    }
+}
+
+impl Word for bool {
+    fn parse(word: &str) -> Result<Self, String> {
+        match word.to_ascii_lowercase().as_str() {
+            "on" | "true" | "yes" | "1" => Ok(true),
+            "off" | "false" | "no" | "0" => Ok(false),
+            _ => Err("use on or off".into()),
+        }
+    }
+}
+
+impl Word for u8 {
+    fn parse(word: &str) -> Result<Self, String> {
+        word.parse().map_err(|_| "use a number from 0 to 255".into())
+    }
+}
+
+/// Made absolute. Slips that would name a folder nobody meant are refused.
+impl Word for PathBuf {
+    fn parse(word: &str) -> Result<Self, String> {
+        let refusal = if word.starts_with(['~', '$']) {
+            "write the whole path, since no shell expands it"
+        } else if word.starts_with(['[', '"', '\'']) {
+            "write the path without brackets or stray quotes"
+        } else if word.contains(":/") {
+            "give only the path inside the container"
+        } else if [",/", ", /", ";/", "; /", " /"].iter().any(|joint| word.contains(joint)) {
+            "give one path; for a list, repeat the flag, use commas in a variable, or write a YAML list"
+        } else if word.contains(char::is_control) {
+            "remove the control character"
+        } else {
+            let path = std::path::absolute(word).map_err(|error| format!("use an absolute path ({error})"))?;
+            return Ok(path.components().collect());
+        };
+        Err(refusal.into())
+    }
+}
+
+/// A folder that may be given to the user.
+#[derive(Clone, Debug)]
+pub struct Folder(pub PathBuf);
+
+impl Word for Folder {
+    fn parse(word: &str) -> Result<Self, String> {
+        let path = PathBuf::parse(word)?;
+        if path.components().any(|part| part == std::path::Component::ParentDir) {
+            return Err("write the path without \"..\"".into());
+        }
+        if volume::is_system_folder(&path) {
+            return Err("name a folder that holds only the server's data, not a system folder".into());
+        }
+        Ok(Self(path))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Workload {
+    Builtin,
+    File(PathBuf),
+}
+
+impl Word for Workload {
+    fn parse(word: &str) -> Result<Self, String> {
+        if word.eq_ignore_ascii_case("builtin") { Ok(Self::Builtin) } else { PathBuf::parse(word).map(Self::File) }
+    }
+}
+
+/// A length of time. A bare number is seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Span(pub Duration);
+
+impl Word for Span {
+    fn parse(word: &str) -> Result<Self, String> {
+        let unit = if word.ends_with(|last: char| last.is_ascii_digit()) { "s" } else { "" };
+        // In lower case, so that `5M` is minutes and not months.
+        let span = humantime::parse_duration(&format!("{}{unit}", word.to_ascii_lowercase())).ok();
+        let span = span.filter(|span| *span <= LONGEST_SPAN).map(Self);
+        span.ok_or_else(|| "use a time such as 500ms, 30s or 5m, of at most 7 days".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SignalNumber(pub i32);
+
+impl Word for SignalNumber {
+    fn parse(word: &str) -> Result<Self, String> {
+        let upper = word.trim().to_ascii_uppercase();
+        let name = upper.strip_prefix("SIG").unwrap_or(&upper);
+        let offset = |base: &str, from: i32| match name.strip_prefix(base)? {
+            "" => Some(from),
+            offset if offset.starts_with(['+', '-']) => from.checked_add(offset.parse().ok()?),
+            _ => None,
+        };
+        let number = (name.parse().ok())
+            .or_else(|| offset("RTMIN", libc::SIGRTMIN()))
+            .or_else(|| offset("RTMAX", signals::LAST))
+            .or_else(|| format!("SIG{name}").parse::<Signal>().ok().map(|signal| signal as i32));
+        let number = number.filter(|number| (1..=signals::LAST).contains(number)).map(Self);
+        number.ok_or_else(|| "use a signal's name, such as TERM or RTMIN+3, or a number from 1 to 64".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rewrite {
+    pub from: i32,
+    /// `None` drops the signal.
+    pub to: Option<i32>,
+}
+
+impl Word for Rewrite {
+    fn parse(word: &str) -> Result<Self, String> {
+        let (from, to) = word.split_once(':').ok_or("use FROM:TO, such as TERM:QUIT or 15:3")?;
+        let from = SignalNumber::parse(from)?.0;
+        if matches!(from, libc::SIGKILL | libc::SIGSTOP | libc::SIGCHLD) {
+            return Err("choose another signal, since KILL, STOP and CHLD are never forwarded".into());
+        }
+        Ok(Self { from, to: if to.trim() == "0" { None } else { Some(SignalNumber::parse(to)?.0) } })
+    }
+}

@@ -1,0 +1,174 @@
+//! File system calls.
+
+use nix::errno::Errno;
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+
+/// Device and inode numbers.
+pub type FileId = (u64, u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    pub id: FileId,
+    pub uid: u32,
+    pub gid: u32,
+    pub mode: u32,
+    pub links: u32,
+    pub changed: (i64, u32),
+    /// Unknown before Linux 5.8, as is the next.
+    pub is_mount: Option<bool>,
+    pub mount_id: Option<u64>,
+}
+
+impl Status {
+    pub fn is(&self, kind: u32) -> bool {
+        self.mode & libc::S_IFMT == kind
+    }
+
+    pub fn only_root_writes(&self) -> bool {
+        // The group bits also bound what an ACL grants.
+        self.uid == 0 && self.mode & 0o022 == 0
+    }
+}
+
+/// Describes `name` in `folder` without following a link, or `folder` itself if `name` is empty.
+pub fn status_at(folder: impl AsFd, name: &CStr) -> nix::Result<Status> {
+    let flags = libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT | libc::AT_EMPTY_PATH;
+    let wanted = libc::STATX_TYPE
+        | libc::STATX_MODE
+        | libc::STATX_NLINK
+        | libc::STATX_UID
+        | libc::STATX_GID
+        | libc::STATX_CTIME
+        | libc::STATX_INO
+        | libc::STATX_MNT_ID;
+    let mut found = MaybeUninit::uninit();
+    // SAFETY: `name` ends in NUL, and the kernel fills all of `found` when it succeeds.
+    let found: libc::statx = unsafe {
+        Errno::result(libc::statx(folder.as_fd().as_raw_fd(), name.as_ptr(), flags, wanted, found.as_mut_ptr()))?;
+        found.assume_init()
+    };
+    let mount_root = libc::STATX_ATTR_MOUNT_ROOT as u64;
+    Ok(Status {
+        id: (libc::makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino),
+        uid: found.stx_uid,
+        gid: found.stx_gid,
+        mode: found.stx_mode.into(),
+        links: found.stx_nlink,
+        changed: (found.stx_ctime.tv_sec, found.stx_ctime.tv_nsec),
+        is_mount: (found.stx_attributes_mask & mount_root != 0).then_some(found.stx_attributes & mount_root != 0),
+        mount_id: (found.stx_mask & libc::STATX_MNT_ID != 0).then_some(found.stx_mnt_id),
+    })
+}
+
+pub fn status(file: impl AsFd) -> nix::Result<Status> {
+    status_at(file, c"")
+}
+
+/// One read's worth of a folder's entries. Unlike `readdir`'s, it can be handed to another thread.
+#[derive(Default)]
+pub struct Listing(Vec<u8>);
+
+pub struct Entry<'listing> {
+    pub inode: u64,
+    /// Only a hint: some file systems do not tell, and the entry may have changed since.
+    pub is_folder: bool,
+    pub name: &'listing CStr,
+}
+
+impl Listing {
+    /// The next `bytes` of entries, or nothing at the end.
+    pub fn read(folder: impl AsFd, bytes: usize) -> nix::Result<Option<Self>> {
+        let mut records = Vec::<u8>::with_capacity(bytes);
+        // SAFETY: the kernel writes at most `bytes` bytes, and says how many.
+        unsafe {
+            let filled = libc::syscall(libc::SYS_getdents64, folder.as_fd().as_raw_fd(), records.as_mut_ptr(), bytes);
+            records.set_len(usize::try_from(filled).map_err(|_| Errno::last())?);
+        }
+        Ok((!records.is_empty()).then_some(Self(records)))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The `linux_dirent64` records, without `.` and `..`.
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        let mut rest = self.0.as_slice();
+        let records = std::iter::from_fn(move || {
+            let length = u16::from_ne_bytes(*rest.get(16..)?.first_chunk()?);
+            let record = rest.split_off(..usize::from(length))?;
+            Some(Entry {
+                inode: u64::from_ne_bytes(*record.first_chunk()?),
+                is_folder: *record.get(18)? == libc::DT_DIR,
+                name: CStr::from_bytes_until_nul(record.get(19..)?).ok()?,
+            })
+        });
+        records.filter(|entry| entry.name != c"." && entry.name != c"..")
+    }
+}
+
+/// Reads a short extended attribute.
+pub fn attribute(file: impl AsFd, name: &CStr) -> nix::Result<Vec<u8>> {
+    let mut value = vec![0u8; 256];
+    // SAFETY: the kernel writes at most `value.len()` bytes.
+    let length =
+        unsafe { libc::fgetxattr(file.as_fd().as_raw_fd(), name.as_ptr(), value.as_mut_ptr().cast(), value.len()) };
+    value.truncate(usize::try_from(length).map_err(|_| Errno::last())?);
+    Ok(value)
+}
+
+/// Sets an extended attribute, or removes it.
+pub fn set_attribute(file: impl AsFd, name: &CStr, value: Option<&[u8]>) -> nix::Result<()> {
+    let file = file.as_fd().as_raw_fd();
+    // SAFETY: `name` ends in NUL, and the kernel reads exactly `value`.
+    let result = unsafe {
+        match value {
+            Some(value) => libc::fsetxattr(file, name.as_ptr(), value.as_ptr().cast(), value.len(), 0),
+            None => libc::fremovexattr(file, name.as_ptr()),
+        }
+    };
+    Errno::result(result).map(drop)
+}
+
+/// Whether any process holds a record lock on the file, as SQLite does while a database is open.
+pub fn is_locked(file: impl AsFd) -> nix::Result<bool> {
+    const WRITE: libc::c_short = 1;
+    let mut lock = libc::flock { l_type: WRITE, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+    nix::fcntl::fcntl(file, nix::fcntl::FcntlArg::F_OFD_GETLK(&mut lock))?;
+    Ok(libc::c_int::from(lock.l_type) != libc::F_UNLCK)
+}
+
+/// Fills closed standard descriptors until the next exec, so that no log line lands in a file that
+/// happens to be opened as number 2.
+pub fn hold_standard_descriptors() {
+    loop {
+        // SAFETY: the path is a literal, and only a descriptor opened here is closed.
+        unsafe {
+            match libc::open(c"/".as_ptr(), libc::O_PATH | libc::O_CLOEXEC) {
+                0..=2 => {}
+                spare => {
+                    libc::close(spare);
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// Closes every descriptor above 2. The caller must own none but `kept`.
+pub fn close_inherited_descriptors(kept: Option<RawFd>) {
+    // SAFETY: no live Rust value owns these descriptors, so none is used or closed again.
+    unsafe {
+        if kept.is_none() && libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) == 0 {
+            return;
+        }
+        // Also before Linux 5.9, and under an older seccomp profile.
+        let names = crate::files::names(std::path::Path::new("/proc/self/fd"));
+        let open = names.iter().filter_map(|name| name.parse().ok());
+        for descriptor in open.filter(|&number| number > 2 && Some(number) != kept) {
+            libc::close(descriptor);
+        }
+    }
+}

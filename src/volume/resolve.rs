@@ -1,0 +1,163 @@
+//! Opens a path as root, without letting another user decide where it leads.
+
+use crate::sys::files::{Status, status};
+use anyhow::{Result, bail};
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, open, openat, readlinkat};
+use nix::sys::stat::{Mode, mkdirat, umask};
+use nix::sys::statvfs::{FsFlags, fstatvfs};
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+const MOST_LINKS: u32 = 40;
+pub const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
+
+/// These and all below them are the system's.
+const SYSTEM_TREES: [&str; 19] = [
+    "/bin",
+    "/boot",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/proc",
+    "/sbin",
+    "/sys",
+    "/usr/bin",
+    "/usr/include",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/local/bin",
+    "/usr/local/lib",
+    "/usr/local/sbin",
+    "/usr/sbin",
+    "/var/lib/dpkg",
+];
+/// These are the system's, but may hold a server's folder.
+const SYSTEM_FOLDERS: [&str; 20] = [
+    "/",
+    "/dev/shm",
+    "/home",
+    "/opt",
+    "/opt/rocm",
+    "/root",
+    "/run",
+    "/tmp",
+    "/usr",
+    "/usr/local",
+    "/usr/local/share",
+    "/usr/share",
+    "/usr/src",
+    "/var",
+    "/var/cache",
+    "/var/lib",
+    "/var/log",
+    "/var/run",
+    "/var/spool",
+    "/var/tmp",
+];
+
+pub fn is_system_folder(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path == Path::new(folder))
+        || SYSTEM_TREES.iter().any(|tree| path.starts_with(tree))
+        || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
+}
+
+/// The furthest part of a path that exists.
+pub struct Resolved {
+    pub handle: OwnedFd,
+    pub status: Status,
+    /// Without symlinks.
+    pub path: PathBuf,
+    /// The names that are left, last first.
+    missing: Vec<OsString>,
+    /// Whether only root could have changed the way here.
+    trusted: bool,
+}
+
+impl Resolved {
+    pub fn exists(&self) -> bool {
+        self.missing.is_empty()
+    }
+
+    /// Where the whole path leads.
+    pub fn destination(&self) -> PathBuf {
+        self.missing.iter().rev().fold(self.path.clone(), |path, name| path.join(name))
+    }
+
+    /// Creates the missing folders as root's.
+    pub fn create(mut self) -> Result<Self> {
+        while let Some(name) = self.missing.pop() {
+            if name == ".." {
+                bail!("it leads through a folder that does not exist");
+            }
+            let mask = umask(Mode::empty());
+            let made = mkdirat(&self.handle, name.as_os_str(), Mode::from_bits_truncate(0o755));
+            umask(mask);
+            made.or_else(|errno| if errno == Errno::EEXIST { Ok(()) } else { Err(errno) })?;
+            self.handle = openat(&self.handle, name.as_os_str(), HANDLE | OFlag::O_DIRECTORY, Mode::empty())?;
+            self.path.push(name);
+        }
+        self.status = status(&self.handle)?;
+        Ok(self)
+    }
+}
+
+pub fn resolve(path: &Path) -> Result<Resolved> {
+    let handle = open("/", HANDLE, Mode::empty())?;
+    let missing = path.iter().rev().filter(|name| *name != "/").map(OsString::from).collect();
+    let mut at = Resolved { status: status(&handle)?, handle, path: "/".into(), missing, trusted: true };
+    let mut links = 0;
+    while let Some(name) = at.missing.pop() {
+        let handle = match openat(&at.handle, name.as_os_str(), HANDLE, Mode::empty()) {
+            Err(Errno::ENOENT) => {
+                at.missing.push(name);
+                break;
+            }
+            opened => opened?,
+        };
+        let found = status(&handle)?;
+        let is_sticky = at.status.uid == 0 && at.status.mode & libc::S_ISVTX != 0;
+        at.trusted = at.trusted
+            && (at.status.only_root_writes()
+                || (is_sticky && found.uid == 0 && (found.links == 1 || found.is(libc::S_IFDIR)))
+                || is_read_only(&at.handle));
+        if found.is(libc::S_IFLNK) {
+            links += 1;
+            if !at.trusted {
+                bail!("{} is a symlink that a user other than root could have set", at.path.join(name).display());
+            } else if links > MOST_LINKS {
+                bail!(Errno::ELOOP);
+            }
+            at.missing.extend(Path::new(&readlinkat(&handle, "")?).iter().rev().map(OsString::from));
+            continue;
+        }
+        if name == ".." {
+            at.path.pop();
+        } else if name != "." {
+            at.path.push(name);
+        }
+        (at.handle, at.status) = (handle, found);
+    }
+    Ok(at)
+}
+
+pub fn is_read_only(file: impl AsFd) -> bool {
+    fstatvfs(file).is_ok_and(|found| found.flags().contains(FsFlags::ST_RDONLY))
+}
+
+/// The uid and gid of a path, if it exists.
+pub fn owner_of(path: &Path) -> Result<Option<(u32, u32)>> {
+    let found = resolve(path)?;
+    Ok(found.exists().then_some((found.status.uid, found.status.gid)))
+}
+
+/// Whether no user but root can have written `file`, or put it at `path`.
+pub fn is_roots_alone(path: &Path, file: &File) -> bool {
+    let Ok(found) = std::path::absolute(path).map_err(Into::into).and_then(|path| resolve(&path)) else { return false };
+    status(file).is_ok_and(|opened| opened.id == found.status.id)
+        && (found.trusted && found.status.only_root_writes() || is_read_only(file))
+}

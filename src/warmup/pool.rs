@@ -1,0 +1,80 @@
+//! Hands shapes to a pool of probes, one at a time as each becomes free.
+
+use crate::launcher::{Event, Launcher, Probe};
+use crate::probe::protocol::{Reply, Status, Task};
+use crate::probe::shape::Shape;
+use std::time::{Duration, Instant};
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(30);
+/// After this many failures in a row, the fault is not in the shapes.
+const MOST_FAILURES: usize = 20;
+const MOST_CRASHES: usize = 3;
+
+pub enum Stop {
+    TimedOut,
+    /// No probe can work.
+    Broken(Reply),
+}
+
+pub struct Pool<'warmup> {
+    pub launcher: &'warmup Launcher,
+    pub device: usize,
+    pub workers: usize,
+    pub deadline: Instant,
+}
+
+impl Pool<'_> {
+    /// Calls `finished` with the probe's reply for each shape.
+    pub fn run(&self, task: Task, shapes: &[&Shape], finished: &mut dyn FnMut(&Shape, &Reply)) -> Result<(), Stop> {
+        let mut waiting = shapes.iter().copied();
+        // A probe with no shape is still starting.
+        let (mut probes, mut current): (Vec<Probe>, Vec<Option<&Shape>>) = (Vec::new(), Vec::new());
+        let (mut idle, mut workers) = (Vec::new(), self.workers.min(shapes.len()));
+        let (mut failures, mut crashes, mut report_at) = (0, 0, Instant::now() + PROGRESS_EVERY);
+        loop {
+            while probes.len() < workers && waiting.len() > 0 {
+                probes.push(self.launcher.start(task, self.device).map_err(Stop::Broken)?);
+                current.push(None);
+            }
+            if waiting.len() == 0 && current.iter().all(Option::is_none) {
+                Probe::finish_all(idle, self.deadline);
+                return Ok(());
+            }
+            let Some((index, event)) = Probe::next_event(&mut probes, self.deadline.min(report_at)) else {
+                if Instant::now() < report_at || report_at >= self.deadline {
+                    return Err(Stop::TimedOut);
+                }
+                tracing::info!(
+                    "still warming MIOpen: {} of {} shapes to go",
+                    waiting.len() + probes.len(),
+                    shapes.len()
+                );
+                report_at += PROGRESS_EVERY;
+                continue;
+            };
+            let (Event::Replied(reply) | Event::Ended(reply)) = &event;
+            let (shape, has_ended) = (current[index].take(), matches!(event, Event::Ended(_)));
+            shape.inspect(|shape| finished(shape, reply));
+            match reply.status {
+                Status::Done if shape.is_some() => (failures, crashes) = (0, 0),
+                Status::Failed => failures += 1,
+                _ => {}
+            }
+            crashes += usize::from(has_ended);
+            let cannot_start = shape.is_none() && reply.status != Status::Done;
+            // With less memory than it seemed, fewer workers may still do.
+            workers -= usize::from(cannot_start || (has_ended && reply.status == Status::OutOfMemory && workers > 1));
+            if workers == 0 || failures >= MOST_FAILURES || crashes >= MOST_CRASHES {
+                return Err(Stop::Broken(reply.clone()));
+            }
+            let is_usable = !has_ended && !cannot_start;
+            if let Some(next) = is_usable.then(|| waiting.next()).flatten() {
+                probes[index].send(&next.to_string());
+                current[index] = Some(next);
+            } else {
+                current.swap_remove(index);
+                idle.extend(Some(probes.swap_remove(index)).filter(|_| is_usable));
+            }
+        }
+    }
+}
