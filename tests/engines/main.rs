@@ -21,6 +21,8 @@ macro_rules! on_both_engines {
     )+};
 }
 
+#[path = "../common/mod.rs"]
+mod common;
 mod drop_in;
 mod kubernetes;
 mod rootless;

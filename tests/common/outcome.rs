@@ -88,6 +88,12 @@ impl Outcome {
         self
     }
 
+    #[track_caller]
+    pub fn never_mentions(&self, phrase: &str) -> &Self {
+        assert!(!self.mentions(phrase), "{phrase:?} in {self}");
+        self
+    }
+
     pub fn mentions(&self, phrase: &str) -> bool {
         self.stdout.contains(phrase) || self.stderr.contains(phrase)
     }
