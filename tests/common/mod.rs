@@ -12,7 +12,7 @@ pub use outcome::{Finish, Outcome};
 pub const ROCM_INIT: &str = env!("CARGO_BIN_EXE_rocm-init");
 
 /// Only there to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn in_checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

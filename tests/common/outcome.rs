@@ -1,7 +1,7 @@
 //! What a finished command printed, and assertions on it.
 
 use std::fmt;
-use std::process::Command;
+use std::process::{Command, Output};
 
 pub struct Outcome {
     command: String,
@@ -25,16 +25,16 @@ impl Finish for Command {
     fn finish(&mut self) -> Outcome {
         let command = format!("{self:?}");
         let output = self.output().unwrap_or_else(|error| panic!("{command}: {error}"));
-        Outcome {
-            command,
-            code: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into(),
-            stderr: String::from_utf8_lossy(&output.stderr).into(),
-        }
+        Outcome::new(command, &output)
     }
 }
 
 impl Outcome {
+    pub fn new(command: String, output: &Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into();
+        Self { command, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
     /// The value on the first `NAME=VALUE` line of stdout.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.stdout.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
