@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Finish, Image, PATIENCE, Run, fixture, in_checkout};
+use super::{Finish, Image, PATIENCE, ROCM_INIT, Run, fixture, in_checkout};
 
 pub const ROOTLESS_UID: u32 = 54321;
 
@@ -69,7 +69,7 @@ impl Host {
     }
 
     pub fn copy_rocm_init(&self, name: &str) -> PathBuf {
-        self.copy(Path::new(env!("CARGO_BIN_EXE_rocm-init")), name)
+        self.copy(Path::new(ROCM_INIT), name)
     }
 
     /// A program with a time limit, and with the settings that Podman needs.

@@ -7,7 +7,7 @@ mod image;
 
 use std::path::PathBuf;
 
-pub use crate::common::{Finish, Outcome, in_checkout, wait_for};
+pub use crate::common::{Finish, Outcome, PATIENCE, ROCM_INIT, in_checkout, wait_for};
 pub use compose::Compose;
 pub use container::{Container, Run};
 pub use host::{Engine, Host, ROOTLESS_UID, owner};
