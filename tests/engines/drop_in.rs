@@ -34,6 +34,8 @@ on_both_engines!(
     copied_into_the_image,
     mounted_over_the_entrypoint,
     mounted_as_a_new_entrypoint,
+    mounted_with_flags_and_no_account,
+    mounted_before_a_script_that_does_not_exec,
 );
 
 fn without_rocm_init_nothing_is_prepared(host: &Host) {
@@ -64,6 +66,30 @@ fn mounted_as_a_new_entrypoint(host: &Host) {
 
     run.finish().exited(125).logged("CMD");
     assert_prepared(&run.command(&["uvicorn", "backend.main:app"]).succeed());
+}
+
+/// The recipes for vLLM, ollama and llama.cpp.
+fn mounted_with_flags_and_no_account(host: &Host) {
+    let mut run = mounted_by_name(host);
+    let words = "--user 1000 --volume /app/data --cache-dir /app/data/cache --gpu require --warmup off -- uvicorn";
+    let seen = run.flags("--volume=/app/data").command(&words.split(' ').collect::<Vec<_>>()).succeed();
+    seen.has("uid", "1000").can_use(&["gpu", "home", "data"]).has("TRITON_CACHE_DIR", "/app/data/cache/triton");
+}
+
+/// The recipe for ComfyUI.
+fn mounted_before_a_script_that_does_not_exec(host: &Host) {
+    // The script outlasts the signal, so only a signal to its group can stop the server.
+    let script = "trap : TERM; sh -c 'echo ready; exec sleep 600'; exit 7";
+    let mut run = mounted_by_name(host);
+    let container = run.flags("--env=ROCM_INIT_SIGNAL_GROUP=true").command(&["--", "sh", "-c", script]).detach();
+    container.ready();
+    assert_eq!(container.stop(), "7");
+}
+
+fn mounted_by_name(host: &Host) -> Run<'_> {
+    let mut run = host.run(Image::Foreign);
+    run.gpu().mount(&host.copy_rocm_init("rocm-init"), "/usr/local/bin/rocm-init:ro").flags("--entrypoint=rocm-init");
+    run
 }
 
 #[test]

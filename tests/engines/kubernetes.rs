@@ -1,13 +1,33 @@
 //! The shipped manifests, as far as `podman kube play` can stand in for a cluster.
 //!
 //! Podman 4 has no Jobs, device plugins or fsGroup. So each workload's template runs as one pod,
-//! mounts replace the plugin, and the claim is a folder that the user may write.
+//! and mounts replace the plugin.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::support::{Container, Engine, Finish, Host, Image, fixture, in_checkout, wait_for};
+
+/// The claim gets a name of this test's own.
+fn read(host: &Host, manifest: &str) -> Value {
+    let text = fs::read_to_string(in_checkout(&format!("compose/kubernetes/{manifest}.yaml"))).unwrap();
+    serde_yaml::from_str(&text.replace("voicebox-seed", &host.name())).unwrap()
+}
+
+fn play(host: &Host, manifest: &Value) {
+    let file = host.path("manifest.yaml");
+    fs::write(&file, manifest.to_string()).unwrap();
+    host.engine("kube play --network=none").arg(file).succeed();
+}
+
+struct Claim<'a>(&'a Host);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.engine("volume rm").arg(self.0.name()).finish();
+    }
+}
 
 struct Pod<'a> {
     host: &'a Host,
@@ -16,18 +36,15 @@ struct Pod<'a> {
 
 impl<'a> Pod<'a> {
     fn play(host: &'a Host, manifest: &str, edit: impl FnOnce(&mut Value)) -> Self {
-        let path = in_checkout(&format!("compose/kubernetes/{manifest}.yaml"));
-        let workload: Value = serde_yaml::from_slice(&fs::read(path).unwrap()).unwrap();
-        let mut spec = workload["spec"]["template"]["spec"].clone();
+        let mut spec = read(host, manifest)["spec"]["template"]["spec"].clone();
         adapt(host, &mut spec);
         edit(&mut spec);
 
         let pod = Self { host, name: format!("{}-{manifest}", host.name()) };
-        let file = host.path("pod.yaml");
-        let metadata = json!({"name": pod.name});
-        let text = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
-        fs::write(&file, text.to_string()).unwrap();
-        host.engine("kube play --network=none").arg(file).succeed();
+        // Podman 4.3 can fail to remove a finished init container, so it is told to keep them.
+        let metadata =
+            json!({"name": pod.name, "annotations": {"io.podman.annotations.init.container.type": "always"}});
+        play(host, &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
         pod
     }
 
@@ -49,11 +66,7 @@ fn push(list: &mut Value, item: Value) {
 fn adapt(host: &Host, spec: &mut Value) {
     let hardware = ["dev/kfd", "dev/dri", "sys/class", "sys/devices/virtual", "sys/module"];
     let volume_name = |path: &str| path.replace('/', "-");
-    for volume in spec["volumes"].as_array_mut().unwrap() {
-        if volume["name"] == "seed" {
-            *volume = json!({"name": "seed", "hostPath": {"path": host.folder("seed", 999)}});
-        }
-    }
+    push(&mut spec["volumes"], json!({"name": "fixtures", "hostPath": {"path": host.path("fixtures")}}));
     for path in hardware {
         let source = host.path("hardware").join(path);
         let kind = if path == "dev/kfd" { "CharDevice" } else { "Directory" };
@@ -74,7 +87,8 @@ fn adapt(host: &Host, spec: &mut Value) {
                 let mount = json!({"name": volume_name(path), "mountPath": format!("/{path}")});
                 push(&mut container["volumeMounts"], mount);
             }
-            for (name, value) in variables.clone() {
+            push(&mut container["volumeMounts"], json!({"name": "fixtures", "mountPath": "/fixtures"}));
+            for (name, value) in variables.clone().chain([("ROCM_INIT_WORKLOAD", "/fixtures/workload.txt")]) {
                 push(&mut container["env"], json!({"name": name, "value": value}));
             }
         }
@@ -84,15 +98,18 @@ fn adapt(host: &Host, spec: &mut Value) {
 #[test]
 fn a_replica_starts_warm_from_the_jobs_cache() {
     let host = Host::new(Engine::Podman);
+    host.copy(&fixture(""), "fixtures");
+    play(&host, &read(&host, "seed"));
+    let _claim = Claim(&host);
+
     let job = Pod::play(&host, "warm", |_| {});
     let publish = job.container("publish");
     wait_for("the Job", || (publish.inspect("State.Status") == "exited").then_some(()));
     assert_eq!(publish.inspect("State.ExitCode"), "0", "{}", publish.logs());
     drop((publish, job));
 
-    let script = fs::read_to_string(fixture("story.sh")).unwrap();
     let replica = Pod::play(&host, "server", |spec| {
-        spec["containers"][0]["args"] = json!(["sh", "-c", script]);
+        spec["containers"][0]["args"] = json!(["/fixtures/story.sh", "layers", "/fixtures/layers.txt"]);
     });
     let server = replica.container("server");
     let logs = server.ready();

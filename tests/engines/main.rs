@@ -24,6 +24,7 @@ macro_rules! on_both_engines {
 #[path = "../common/mod.rs"]
 mod common;
 mod drop_in;
+mod hardware_report;
 mod kubernetes;
 mod rootless;
 mod start_modes;

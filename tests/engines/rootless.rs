@@ -16,6 +16,16 @@ fn drops_to_a_subordinate_id_and_leaves_undeclared_mounts_to_the_person() {
 }
 
 #[test]
+fn mounted_over_the_entrypoint_it_repairs_a_named_volume() {
+    let host = Host::new(Engine::RootlessPodman);
+    let mut run = host.run(Image::Foreign);
+    run.mount(&host.copy_rocm_init("rocm-init"), "/usr/local/bin/entrypoint.sh:ro").flags("--volume=data:/app/data");
+    let seen = run.flags("--env=ROCM_INIT_USER=voicebox --env=ROCM_INIT_VOLUME=/app/data").succeed();
+
+    seen.has("app", "backend.main:app").has("uid", "999").can_use(&["home", "data", "find-db", "kernel-cache"]);
+}
+
+#[test]
 fn keep_id_goes_on_as_the_person() {
     let host = Host::new(Engine::RootlessPodman);
     let data = host.folder("data", ROOTLESS_UID);

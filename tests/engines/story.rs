@@ -5,6 +5,8 @@ use serde_json::json;
 
 use crate::support::{Compose, Container, Engine, Finish, Host, Image, fixture, owner};
 
+const SERVER: &[&str] = &["/story.sh", "decoder", "300"];
+
 /// Checks one start of `fixtures/story.sh`, stops it, and returns how many probes ran.
 #[track_caller]
 fn serve_one_request(container: Container) -> u32 {
@@ -27,7 +29,7 @@ fn compose_warms_the_cache_once_and_serves() {
     let host = Host::new(Engine::Docker);
     let mut compose = Compose::new(&host, Image::Rocm);
     compose.add_overlay(json!({
-        "command": ["/story.sh"],
+        "command": SERVER,
         "env_file": fixture("story.env"),
         "volumes": [format!("{}:/story.sh:ro", fixture("story.sh").display())],
     }));
@@ -46,7 +48,7 @@ fn podman_warms_the_cache_once_and_serves() {
         .flag(format!("--env-file={}", fixture("story.env").display()))
         .mount(&host.folder("data", 0), "/app/data")
         .mount(&fixture("story.sh"), "/story.sh:ro")
-        .command(&["/story.sh"]);
+        .command(SERVER);
 
     assert_ne!(serve_one_request(run.detach()), 0);
     assert_eq!(serve_one_request(run.detach()), 0);

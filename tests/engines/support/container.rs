@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{Finish, Host, Outcome, wait_for};
+use super::{Finish, Host, Outcome, fixture, wait_for};
 
 pub struct Run<'a> {
     host: &'a Host,
-    image: String,
-    flags: Vec<String>,
+    pub image: String,
+    pub flags: Vec<String>,
     command: Vec<String>,
 }
 
@@ -48,6 +48,11 @@ impl<'a> Run<'a> {
     pub fn voicebox_mounts(&mut self) -> &mut Self {
         self.flags("--volume=/app/data --volume=/home/voicebox/.cache/huggingface");
         self.mount(&self.host.folder("output", 0), "/app/data/generations")
+    }
+
+    /// One shape, where `builtin` would take most of a minute.
+    pub fn small_workload(&mut self) -> &mut Self {
+        self.mount(&fixture("workload.txt"), "/workload.txt:ro").flags("--env=ROCM_INIT_WORKLOAD=/workload.txt")
     }
 
     /// Replaces the image's CMD.
