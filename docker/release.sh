@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes a release in target/dist: the static file, its checksum, and the image that carries it.
+# Makes a release in target/dist: the static file, its checksum and man page, and its image.
 # The same sources, Rust and C library give the same bytes in any folder.
 #
 #   ENGINE   docker (default), podman, or none for no image
@@ -20,6 +20,7 @@ CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${remaps[*]}") \
 rm -rf "$dist"
 install -D -t "$dist" "$build/release/rocm-init"
 install -m 644 -t "$dist" LICENSE-*
+"$dist/rocm-init" --manual >"$dist/rocm-init.1"
 (cd "$dist" && sha256sum rocm-init | tee rocm-init.sha256)
 
 if [[ $engine != none ]]; then
