@@ -13,9 +13,13 @@ export PATH=$PATH:/usr/sbin:/sbin
 umask 022
 
 mirror=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
-packages=(libmiopen-dev libamdhip64-dev rocminfo gcc libc6-dev libdrm-dev patchelf sqlite3 mount passwd gosu tini)
+packages=(
+    libmiopen-dev libamdhip64-dev librocblas-dev rocminfo
+    gcc libc6-dev libdrm-dev patchelf sqlite3 mount passwd gosu tini
+)
 
 is_current() { [[ -e $ROCM_INIT_SIM/$1.stamp && $(<"$ROCM_INIT_SIM/$1.stamp") == "$2" ]]; }
+has_packages() { [[ -e $ROCM_INIT_SIM/packages.stamp ]] && chroot "$SIM_ROOT" dpkg --status "${packages[@]}" &>/dev/null; }
 mark_current() { echo "$2" >"$ROCM_INIT_SIM/$1.stamp"; }
 
 logged() {
@@ -57,7 +61,7 @@ mkdir -p "$ROCM_INIT_SIM/run"
 exec {lock}>"$ROCM_INIT_SIM/lock"
 flock "$lock"
 
-if ! is_current packages "${packages[*]}"; then
+if ! has_packages; then
     bootstrap
     mark_current packages "${packages[*]}"
 fi
