@@ -70,3 +70,10 @@ fn print(page: &str) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+/// The same cases at every run, and no files left behind.
+#[cfg(test)]
+fn property_config() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -191,7 +191,7 @@ impl FromStr for Shape {
             "W" => return Err(WEIGHTS_ONLY.to_owned()),
             _ => return Err(format!("the direction {letter:?} is not supported")),
         };
-        let part = |field: &str, index| parse_number(field.split('X').nth(index).unwrap_or_default());
+        let part = |field: &str, index| parse_number(field.splitn(rank, 'X').nth(index).ok_or_else(incomplete)?);
         let axis = |index: usize| {
             Ok(Axis {
                 x: parse_number(x[index + 1])?,

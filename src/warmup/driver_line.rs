@@ -3,7 +3,7 @@
 use crate::probe::shape::{Axis, Direction, Dtype, Shape, WEIGHTS_ONLY, parse_layout, parse_number};
 
 /// Short and long names.
-const FLAGS: [(&str, &str); 24] = [
+const FLAGS: [(&str, &str); 29] = [
     ("n", "batchsize"),
     ("c", "in_channels"),
     ("k", "out_channels"),
@@ -24,10 +24,15 @@ const FLAGS: [(&str, &str); 24] = [
     ("#", "conv_stride_d"),
     ("u", "conv_stride_h"),
     ("v", "conv_stride_w"),
+    ("^", "dilation_d"),
     ("l", "dilation_h"),
     ("j", "dilation_w"),
+    ("%", "trans_output_pad_d"),
     ("Y", "trans_output_pad_h"),
     ("X", "trans_output_pad_w"),
+    ("I", "in_layout"),
+    ("f", "fil_layout"),
+    ("O", "out_layout"),
 ];
 
 struct Flags<'line>(Vec<(&'line str, &'line str)>);
@@ -36,19 +41,17 @@ impl<'line> Flags<'line> {
     fn parse(mut words: impl Iterator<Item = &'line str>) -> Result<Self, String> {
         let mut pairs = Vec::with_capacity(32);
         // The log may go on after the command.
-        while let Some(flag) = words.next().filter(|word| word.starts_with('-')) {
-            let name = flag.trim_start_matches('-');
-            let name = FLAGS.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long);
-            pairs.push(match name.split_once('=') {
-                Some(pair) => pair,
-                None => (name, words.next().ok_or_else(|| format!("{flag:?} has no value"))?),
-            });
+        while let Some(flag) = words.next().filter(|word| is_flag(word)) {
+            let pair = flag.split_once('=').or_else(|| Some((flag, words.next()?)));
+            let (name, value) = pair.ok_or_else(|| format!("{flag:?} has no value"))?;
+            let name = name.trim_start_matches('-');
+            pairs.push((FLAGS.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long), value));
         }
         Ok(Self(pairs))
     }
 
     fn word(&self, name: &str) -> Option<&'line str> {
-        self.0.iter().rfind(|pair| pair.0 == name).map(|pair| pair.1)
+        self.0.iter().rfind(|pair| pair.0.eq_ignore_ascii_case(name)).map(|pair| pair.1)
     }
 
     fn number(&self, name: &str, default: Option<u32>) -> Result<u32, String> {
@@ -75,9 +78,15 @@ impl<'line> Flags<'line> {
     }
 }
 
+/// Not a dash or an arrow in prose.
+pub fn is_flag(word: &str) -> bool {
+    let name = word.strip_prefix("--").or(word.strip_prefix('-')).unwrap_or_default();
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || "_!@$#^%".contains(first))
+}
+
 /// Takes what follows the program's name. One command can name both directions.
 pub fn parse(command: &str) -> Result<Vec<Shape>, String> {
-    let mut words = command.split_ascii_whitespace();
+    let mut words = command.split_whitespace();
     let dtype = match words.next().unwrap_or_default().to_ascii_lowercase().as_str() {
         "conv" => Dtype::Fp32,
         "convfp16" => Dtype::Fp16,
@@ -93,7 +102,11 @@ pub fn parse(command: &str) -> Result<Vec<Shape>, String> {
     if let Some(mode) = flags.word("pad_mode").filter(|mode| !mode.eq_ignore_ascii_case("default")) {
         return Err(format!("the padding mode {mode:?} is not supported"));
     }
-    let letters = if flags.number("spatial_dim", Some(2))? == 3 { "dhw" } else { "hw" };
+    let letters = match flags.number("spatial_dim", Some(2))? {
+        2 => "hw",
+        3 => "dhw",
+        other => return Err(format!("--spatial_dim is {other}, not 2 or 3")),
+    };
     let layout = |name| flags.word(name).map_or(Ok(false), parse_layout);
     let mut channels = [flags.number("in_channels", None)?, flags.number("out_channels", None)?];
     let mut channels_last = [layout("in_layout")?, layout("fil_layout")?, layout("out_layout")?];
