@@ -21,7 +21,6 @@ impl Context {
         let environment = std::env::vars_os().collect();
         let mut findings = Findings { logged: line.action.applies(), all: Vec::new() };
         let settings = line.settings(&environment, &mut findings)?;
-        line.check()?;
         Ok(Self { line, settings, environment, findings, deadline: OnceCell::new() })
     }
 

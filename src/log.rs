@@ -31,7 +31,9 @@ where
 {
     fn format_event(&self, _: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         let mut fields = Vec::new();
-        event.record(&mut |field: &Field, value: &dyn fmt::Debug| fields.push((field.name(), format!("{value:?}"))));
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            fields.push((field.name(), text::printable(&format!("{value:?}"))));
+        });
         fields.retain(|(_, value)| !value.is_empty());
         let level = match *event.metadata().level() {
             Level::ERROR => "error",
@@ -53,8 +55,8 @@ where
         }
         for (name, value) in fields {
             match name {
-                "message" => write!(line, "{}", text::printable(&value))?,
-                "fix" => write!(line, ". Fix: {}", text::printable(&value))?,
+                "message" => write!(line, "{value}")?,
+                "fix" => write!(line, ". Fix: {value}")?,
                 _ => {}
             }
         }

@@ -8,7 +8,13 @@ pub fn clean(value: &str) -> &str {
     let inside = |(open, close): (char, char)| {
         value.strip_prefix(open)?.strip_suffix(close).filter(|inside| !inside.contains(close))
     };
-    [('"', '"'), ('\'', '\''), ('“', '”')].into_iter().find_map(inside).map_or(value, clean)
+    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')].into_iter().find_map(inside).map_or(value, clean)
+}
+
+/// What comes before a `# comment`, which `docker run --env-file` leaves in the value.
+pub fn before_comment(value: &str) -> Option<&str> {
+    let mut starts = value.match_indices('#').map(|(at, _)| &value[..at]);
+    starts.find(|before| before.is_empty() || before.ends_with(char::is_whitespace))
 }
 
 /// Escapes control characters, so that no value can forge a line or steer a terminal.

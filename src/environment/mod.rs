@@ -1,9 +1,12 @@
 //! The server's environment, with a record of every change.
 
+#[cfg(test)]
+mod properties;
 mod repair;
 
 pub use repair::{FindMode, is_gpu_variable, repair};
 
+use crate::text;
 use serde::Serialize;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -17,6 +20,7 @@ pub struct Change {
 }
 
 #[derive(Clone, Default)]
+#[cfg_attr(test, derive(Debug))]
 pub struct Environment {
     variables: Vec<(OsString, OsString)>,
     pub changes: Vec<Change>,
@@ -79,7 +83,7 @@ impl Environment {
 impl std::fmt::Display for Change {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { name, from, to, reason } = self;
-        match (from, to) {
+        match (from.as_deref().map(text::excerpt), to.as_deref().map(text::excerpt)) {
             (Some(from), Some(to)) => write!(out, "changed {name} from {from:?} to {to:?} ({reason})"),
             (None, Some(to)) => write!(out, "set {name}={to} ({reason})"),
             (_, None) => write!(out, "unset {name} ({reason})"),

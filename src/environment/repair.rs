@@ -90,9 +90,10 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
     });
     let mut mended = Vec::new();
     for (name, given) in ours.collect::<Vec<_>>() {
-        match mend(&name, text::clean(&given)) {
+        let bare = bare(&given);
+        match mend(&name, bare) {
             Ok(None) => environment.unset(&name, "it was empty"),
-            Ok(Some(value)) if value == text::clean(&given) => environment.set(&name, value, "spaces or quotes"),
+            Ok(Some(value)) if value == bare => environment.set(&name, value, "spaces, quotes or a comment"),
             Ok(Some(value)) => environment.set(&name, value, "the form that ROCm reads"),
             Err(fix) => {
                 environment.unset(&name, "ROCm cannot read it");
@@ -111,11 +112,17 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
     }
 }
 
+/// Without what an env file leaves around a value. In a path, a `#` may be meant.
+fn bare(value: &str) -> &str {
+    let value = text::clean(value);
+    text::before_comment(value).filter(|_| !value.starts_with('/')).map_or(value, bare)
+}
+
 /// The value to pass on, if any, or what the user should write instead.
 fn mend(name: &str, value: &str) -> Result<Option<String>, String> {
     let mended = match name {
-        // An empty mask hides every GPU, which may be meant.
-        _ if name.ends_with("_VISIBLE_DEVICES") => value.to_owned(),
+        // An empty mask hides every GPU, which may be meant. HIP would stop at the space in `0, 1`.
+        _ if name.ends_with("_VISIBLE_DEVICES") => text::join(value.split(',').map(str::trim), ","),
         _ if value.is_empty() => return Ok(None),
         _ if name.starts_with(gpu::OVERRIDE) => {
             Gfx::from_override(value).ok_or("write a version such as 10.3.0, or remove the variable")?.version()

@@ -2,7 +2,7 @@
 
 use super::sources::{self, Kind, Sources, Spec};
 use crate::{files, text, volume};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use std::fmt;
 use std::io::{ErrorKind, Read};
@@ -22,6 +22,9 @@ pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
         return Ok(());
     }
     let read = || {
+        if opened.is_err() && path.is_dir() {
+            bail!("it is a folder, which is what Docker mounts when the file is missing on the host");
+        }
         let (file, _) = opened?;
         // The file says what root does, so the server's user must not be able to write it.
         if nix::unistd::geteuid().is_root() && !volume::is_roots_alone(path, &file) {
@@ -29,18 +32,28 @@ pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
                 "a user other than root could change it; make it and its folders root's alone, or mount it read-only"
             );
         }
-        let mut yaml = String::new();
-        file.take(MOST_BYTES + 1).read_to_string(&mut yaml).context("save it as UTF-8 text")?;
+        let mut yaml = Vec::new();
+        file.take(MOST_BYTES + 1).read_to_end(&mut yaml)?;
         parse(sources, &yaml, path)
     };
     read().with_context(|| format!("cannot use {}", path.display()))
 }
 
-fn parse(sources: &mut Sources, yaml: &str, path: &Path) -> Result<()> {
+pub fn parse(sources: &mut Sources, yaml: &[u8], path: &Path) -> Result<()> {
     ensure!(yaml.len() as u64 <= MOST_BYTES, "it is larger than {} KiB", MOST_BYTES >> 10);
+    ensure!(!yaml.contains(&0), "it is UTF-16 or not text; save it as UTF-8");
+    let yaml = str::from_utf8(yaml).ok().context("it is not UTF-8; save it as UTF-8")?;
     ensure!(yaml.matches(['[', '{']).count() <= MOST_BRACKETS, "it has more than {MOST_BRACKETS} brackets");
     let document = serde_yaml::Deserializer::from_str(yaml.trim_start_matches('\u{feff}'));
-    Ok(document.deserialize_any(Document { sources, path })?)
+    document.deserialize_any(Document { sources, path }).map_err(|error| {
+        // The scanner's own words do not name a character that nobody can see.
+        let line = error.location().and_then(|at| yaml.lines().nth(at.line().checked_sub(1)?)).unwrap_or_default();
+        let has_odd_space = line.contains(['\t', '\u{a0}']);
+        anyhow!(
+            "{error}{}",
+            if has_odd_space { "; replace that line's tabs or non-breaking spaces with spaces" } else { "" }
+        )
+    })
 }
 
 /// Reads straight into the settings, so that no alias is ever expanded into a tree.

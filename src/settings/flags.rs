@@ -3,7 +3,7 @@
 use super::sources::{Kind, Sources, Spec};
 use super::table::TABLE;
 use anyhow::{Context, Result, bail};
-use lexopt::{Arg, Parser, ValueExt};
+use lexopt::{Arg, Parser};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -40,19 +40,24 @@ impl CommandLine {
     /// Takes the arguments after the program's name.
     pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
         let mut line = Self::default();
-        line.read(arguments)?;
-        // `docker run IMAGE rocm-init doctor` must see the container as it is, unprepared.
-        if let (Action::Start, [program, rest @ ..]) = (line.action, line.command.as_slice())
-            && is_rocm_init(program)
-            && Self::default().read(rest.to_vec()).is_ok_and(|inner| inner != Action::Start)
-        {
-            line.read(rest.to_vec())?;
-        }
+        line.read(arguments).and_then(|_| line.read_nested()).inspect_err(|_| line.start_log_for_bad_flag())?;
         Ok(line)
     }
 
+    /// `docker run IMAGE rocm-init doctor` must see the container as it is, unprepared. A slip in
+    /// the inner options is reported now too, before anything changes.
+    fn read_nested(&mut self) -> Result<()> {
+        if let (Action::Start, [program, rest @ ..]) = (self.action, self.command.as_slice())
+            && is_rocm_init(program)
+            && Self::default().read(rest.to_vec())? != Action::Start
+        {
+            self.read(rest.to_vec())?;
+        }
+        Ok(())
+    }
+
     /// Whether the action and the operands go together.
-    pub fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         match (self.action, self.command.first()) {
             (Action::Start, None) => bail!(
                 "no command to run. Docker and Compose drop the image's CMD when the entrypoint is replaced, \
@@ -99,9 +104,9 @@ impl CommandLine {
             "--manual" => self.action = Action::Manual,
             "--reference" => self.action = Action::Reference,
             "--json" => self.json = true,
-            "--config" => self.config = Some(parser.value()?.into()),
-            "--cpu" => self.sources.add_flag(find("--gpu")?, "off")?,
-            "-s" => self.sources.add_flag(find("--init")?, "always")?,
+            "--config" => self.config = Some(parser.value()?).filter(|path| !path.is_empty()).map(PathBuf::from),
+            "--cpu" => self.sources.add_flag(find("--gpu")?, "off".as_ref())?,
+            "-s" => self.sources.add_flag(find("--init")?, "always".as_ref())?,
             _ => {
                 let spec = find(option)?;
                 let value = match spec.kind {
@@ -112,7 +117,7 @@ impl CommandLine {
                 if value.as_encoded_bytes().starts_with(b"--") {
                     bail!("{option} needs a value: {}", spec.value);
                 }
-                self.sources.add_flag(spec, &value.string()?)?;
+                self.sources.add_flag(spec, &value)?;
             }
         }
         Ok(())

@@ -29,6 +29,10 @@ const SPELLINGS: &str = "Each setting is a flag (--cache-dir), a variable (ROCM_
                          (cache_dir) in /etc/rocm-init.yaml, and wins in that order. An empty value counts\n\
                          as unset. For a list, repeat the flag, or use commas in the variable.";
 
+const ENVIRONMENT: &str = "PUID and PGID replace the user's ids, and UMASK is applied. The command gets\n\
+                           ROCM_INIT_DEVICE (gpu or cpu) and, on a GPU, ROCM_INIT_GFX (such as gfx1201)\n\
+                           and ROCM_INIT_BF16 (1 or 0).";
+
 const STATUS: &str = "The exit status is the command's own, or 128+n for signal n, 126 if the command\n\
                       is not executable, 127 if it is not found, and 125 for rocm-init's own errors.";
 
@@ -59,7 +63,7 @@ pub fn help() -> String {
     }
     page += "\nOther:\n";
     page.extend(OTHER_OPTIONS.map(|(option, meaning)| row(option, meaning)));
-    format!("{page}\n{SPELLINGS}\n\n{STATUS}\n")
+    format!("{page}\n{SPELLINGS}\n\n{ENVIRONMENT}\n\n{STATUS}\n")
 }
 
 pub fn manual() -> String {
@@ -77,7 +81,7 @@ pub fn manual() -> String {
     }
     page += ".SS Other\n";
     page.extend(OTHER_OPTIONS.map(|(option, meaning)| item(option, meaning)));
-    format!("{page}.SH EXIT STATUS\n{STATUS}\n")
+    format!("{page}.SH ENVIRONMENT\n{ENVIRONMENT}\n.SH EXIT STATUS\n{STATUS}\n")
 }
 
 pub fn reference() -> String {
@@ -92,5 +96,5 @@ pub fn reference() -> String {
     }
     page += "\n## Other options\n\n| Option | Meaning |\n|---|---|\n";
     page.extend(OTHER_OPTIONS.map(|(option, meaning)| format!("| `{option}` | {meaning} |\n")));
-    format!("{page}\n## Exit status\n\n{STATUS}\n")
+    format!("{page}\n## Other variables\n\n{ENVIRONMENT}\n\n## Exit status\n\n{STATUS}\n")
 }

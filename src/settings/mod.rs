@@ -3,6 +3,8 @@
 mod file;
 mod flags;
 pub mod help;
+#[cfg(test)]
+mod properties;
 mod sources;
 mod table;
 mod values;
@@ -20,19 +22,19 @@ use anyhow::{Result, bail};
 impl CommandLine {
     /// Also starts the log, as early as its own settings allow.
     pub fn settings(&mut self, environment: &Environment, findings: &mut Findings) -> Result<Settings> {
-        let sources = &mut self.sources;
-        let unknown = sources.add_variables(environment);
-        let from_file = file::add(sources, self.config.as_deref());
-        let settings = Settings::resolve(sources);
-        match &settings {
-            Ok(settings) => log::start(settings.log_level, settings.log_format),
-            Err(_) => log::start(LogLevel::Error, sources.one("log_format").unwrap_or(LogFormat::Text)),
-        }
-        for message in unknown? {
+        let (settings, unknown) = self.merge(environment).inspect_err(|_| self.start_log_for_error())?;
+        log::start(settings.log_level, settings.log_format);
+        for message in unknown {
             findings.warning("unknown-variable", message, "");
         }
-        from_file?;
-        let settings = settings?;
+        Ok(settings)
+    }
+
+    /// Also returns a warning for each unknown variable.
+    fn merge(&mut self, environment: &Environment) -> Result<(Settings, Vec<String>)> {
+        let unknown = self.sources.add_variables(environment);
+        file::add(&mut self.sources, self.config.as_deref())?;
+        let (unknown, settings) = (unknown?, Settings::resolve(&self.sources)?);
         if settings.warmup == WarmupMode::Background && settings.init == InitMode::Never {
             let (warmup, init) = (self.origin("warmup"), self.origin("init"));
             bail!("\"background\" in {warmup} needs an init, but {init} is \"never\": change one of them");
@@ -40,7 +42,18 @@ impl CommandLine {
         if let Some(path) = settings.rocm_path.as_ref().filter(|path| !path.is_dir()) {
             bail!("bad value {path:?} in {}: name a folder that exists", self.origin("rocm_path"));
         }
-        Ok(settings)
+        self.check()?;
+        Ok((settings, unknown))
+    }
+
+    /// A bad setting is reported at any log level.
+    fn start_log_for_error(&self) {
+        log::start(LogLevel::Error, self.sources.one("log_format").unwrap_or(LogFormat::Text));
+    }
+
+    fn start_log_for_bad_flag(&mut self) {
+        let _ = self.sources.add_variables(&std::env::vars_os().collect());
+        self.start_log_for_error();
     }
 
     /// The flag, variable or key that gave a setting its value.

@@ -5,6 +5,7 @@ use super::values::Word;
 use crate::environment::Environment;
 use crate::text;
 use anyhow::{Context, Result, anyhow, bail};
+use std::ffi::OsStr;
 
 pub const PREFIX: &str = "ROCM_INIT_";
 
@@ -41,8 +42,9 @@ impl Spec {
     /// "; did you mean ...?" for a name that is nearly a setting's.
     pub fn suggestion(name: &str, spelling: fn(&Self) -> String) -> String {
         let key = text::excerpt(name).to_ascii_lowercase().replace('-', "_");
-        let nearest = TABLE.iter().map(|spec| (strsim::osa_distance(&key, spec.key), spec)).min_by_key(|near| near.0);
-        let nearest = nearest.filter(|(distance, _)| *distance <= 2);
+        let key = key.trim_start_matches("rocm_init_");
+        let nearest = TABLE.iter().map(|spec| (strsim::osa_distance(key, spec.key), spec)).min_by_key(|near| near.0);
+        let nearest = nearest.filter(|(distance, _)| *distance <= (key.len() / 3).min(2));
         nearest.map(|(_, spec)| format!("; did you mean {}?", spelling(spec))).unwrap_or_default()
     }
 
@@ -67,37 +69,44 @@ pub struct Sources(Vec<Given>);
 
 impl Sources {
     /// Adds a flag. A list grows, and any other setting takes the last value.
-    pub fn add_flag(&mut self, spec: &'static Spec, value: &str) -> Result<()> {
+    pub fn add_flag(&mut self, spec: &'static Spec, value: &OsStr) -> Result<()> {
         let earlier = self.0.iter().position(|given| given.key == spec.key).map(|index| self.0.remove(index));
         let mut words = earlier.filter(|_| spec.kind == Kind::List).map(|given| given.words).unwrap_or_default();
-        words.extend(split(spec, value, &spec.flag())?);
+        words.extend(split(spec, as_text(value, &spec.flag())?, &spec.flag())?);
         self.add(spec, words, spec.flag());
         Ok(())
     }
 
     /// Adds the `ROCM_INIT_*` variables, and returns a warning for each unknown one.
+    /// It reads on past a bad one, so that the error is logged in the right format.
     pub fn add_variables(&mut self, environment: &Environment) -> Result<Vec<String>> {
-        let mut unknown = Vec::new();
+        let (mut unknown, mut outcome) = (Vec::new(), Ok(()));
         for (name, value) in environment.iter() {
             // Engines leave an env file's BOM, spaces or `export` in the name.
             let name = name.to_string_lossy();
             let name = text::clean(text::clean(&name).trim_start_matches("export ")).to_ascii_uppercase();
             let Some(key) = name.strip_prefix(PREFIX).filter(|_| !OUTPUTS.contains(&name.as_str())) else { continue };
             let Some(spec) = Spec::named(key) else {
-                unknown.push(format!("{name} is not a setting{}", Spec::suggestion(key, Spec::variable)));
+                let near = Spec::suggestion(key, Spec::variable);
+                unknown.push(format!("{} is not a setting{near}", text::excerpt(&name)));
                 continue;
             };
-            let value = value.to_str().with_context(|| format!("{name} is not valid UTF-8"))?;
-            if spec.kind != Kind::Command && (value.contains(" #") || value.contains("\t#")) {
-                bail!("bad value {:?} in {name}: put the comment on a line of its own", text::excerpt(value));
-            }
-            let words = match spec.kind {
-                Kind::List => text::clean(value).split(',').flat_map(non_empty).collect(),
-                _ => split(spec, value, &name)?,
-            };
-            self.add(spec, words, name);
+            outcome = outcome.and(self.add_variable(spec, value, name));
         }
-        Ok(unknown)
+        outcome.map(|()| unknown)
+    }
+
+    fn add_variable(&mut self, spec: &'static Spec, value: &OsStr, name: String) -> Result<()> {
+        let value = as_text(value, &name)?;
+        if spec.kind != Kind::Command && text::before_comment(value).is_some() {
+            bail!("bad value {:?} in {name}: put the comment on a line of its own", text::excerpt(value));
+        }
+        let words = match spec.kind {
+            Kind::List => text::clean(value).split(',').flat_map(non_empty).collect(),
+            _ => split(spec, value, &name)?,
+        };
+        self.add(spec, words, name);
+        Ok(())
     }
 
     /// Empty counts as not given.
@@ -136,6 +145,10 @@ pub fn split(spec: &Spec, value: &str, origin: &str) -> Result<Vec<String>> {
     }
     // The value is left out, since a command's arguments may hold a secret.
     shlex::split(text::clean(value)).with_context(|| format!("bad command in {origin}: close its quotes"))
+}
+
+fn as_text<'value>(value: &'value OsStr, origin: &str) -> Result<&'value str> {
+    value.to_str().with_context(|| format!("bad value in {origin}: write it as UTF-8 text"))
 }
 
 fn non_empty(value: &str) -> Option<String> {

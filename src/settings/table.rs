@@ -29,7 +29,7 @@ choices! {
     GpuMode { Auto = "auto", Require = "require", Off = "off" | "false" | "no" | "0" }
     OverrideMode { Auto = "auto", Off = "off" | "false" | "no" | "0", Trust = "trust" }
     WarmupMode { Auto = "auto", Before = "before", Background = "background", Off = "off" | "false" | "no" | "0" }
-    InitMode { Auto = "auto", Always = "always", Never = "never" }
+    InitMode { Auto = "auto", Always = "always" | "on" | "true", Never = "never" | "off" | "false" }
     LogLevel { Off = "off" | "false", Error = "error", Warn = "warn" | "warning", Info = "info", Debug = "debug" }
     LogFormat { Text = "text", Json = "json" }
 }

@@ -38,12 +38,14 @@ impl Word for u8 {
 /// Made absolute. Slips that would name a folder nobody meant are refused.
 impl Word for PathBuf {
     fn parse(word: &str) -> Result<Self, String> {
-        let refusal = if word.starts_with(['~', '$']) {
+        let refusal = if word.starts_with(['~', '$']) || word.contains("${") || word.contains("/$") {
             "write the whole path, since no shell expands it"
-        } else if word.starts_with(['[', '"', '\'']) {
+        } else if word.starts_with(['[', '"', '\'', '“', '‘']) || word.ends_with(['"', '”']) {
             "write the path without brackets or stray quotes"
-        } else if word.contains(":/") {
+        } else if word.contains(":/") || word.contains(":\\") || [":ro", ":rw"].iter().any(|end| word.ends_with(end)) {
             "give only the path inside the container"
+        } else if bool::parse(word).is_ok() || ["none", "null", "auto"].contains(&&*word.to_ascii_lowercase()) {
+            "give a path, or leave the value empty for the default"
         } else if [",/", ", /", ";/", "; /", " /"].iter().any(|joint| word.contains(joint)) {
             "give one path; for a list, repeat the flag, use commas in a variable, or write a YAML list"
         } else if word.contains(char::is_control) {
@@ -91,7 +93,7 @@ pub struct Span(pub Duration);
 
 impl Word for Span {
     fn parse(word: &str) -> Result<Self, String> {
-        let unit = if word.ends_with(|last: char| last.is_ascii_digit()) { "s" } else { "" };
+        let unit = if word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') { "s" } else { "" };
         // In lower case, so that `5M` is minutes and not months.
         let span = humantime::parse_duration(&format!("{}{unit}", word.to_ascii_lowercase())).ok();
         let span = span.filter(|span| *span <= LONGEST_SPAN).map(Self);
@@ -108,7 +110,9 @@ impl Word for SignalNumber {
         let name = upper.strip_prefix("SIG").unwrap_or(&upper);
         let offset = |base: &str, from: i32| match name.strip_prefix(base)? {
             "" => Some(from),
-            offset if offset.starts_with(['+', '-']) => from.checked_add(offset.parse().ok()?),
+            offset if offset.starts_with(['+', '-']) => {
+                from.checked_add(offset.parse().ok()?).filter(|&number| number >= libc::SIGRTMIN())
+            }
             _ => None,
         };
         let number = (name.parse().ok())
