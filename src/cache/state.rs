@@ -1,5 +1,8 @@
 //! rocm-init's records in the cache. Only the final user ever reads or writes them.
 
+#[cfg(test)]
+pub mod properties;
+
 use crate::environment::{Environment, is_gpu_variable};
 use crate::files;
 use serde::de::DeserializeOwned;

@@ -1,5 +1,8 @@
 //! Whether kernels really execute on a GPU: asked of the probe once, then of the cache.
 
+#[cfg(test)]
+mod properties;
+
 use super::{Model, Stack, Survey};
 use crate::cache::Caches;
 use crate::cache::state::{self, Lock};

@@ -1,5 +1,8 @@
 //! What has been warmed, for one GPU model, one MIOpen and one environment.
 
+#[cfg(test)]
+mod properties;
+
 use super::heal;
 use crate::cache::{Caches, state};
 use crate::context::Context;
