@@ -6,6 +6,7 @@
 
 mod probe;
 
+use bzip2::{Compression, read::BzEncoder};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -25,7 +26,9 @@ fn main() -> io::Result<()> {
         println!("cargo::error=build rocm-init on glibc Linux with no --target; the result is static");
     }
     let out = PathBuf::from(cargo("OUT_DIR")?);
-    fs::copy(env::current_exe()?, out.join("probe"))?;
+    let probe = fs::read(env::current_exe()?)?;
+    let mut packed = BzEncoder::new(probe.as_slice(), Compression::best());
+    io::copy(&mut packed, &mut fs::File::create(out.join("probe.bz2"))?)?;
     link_statically(&out)
 }
 

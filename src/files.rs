@@ -61,7 +61,11 @@ pub fn provide(folder: &Path, create: bool, promised: &[PathBuf]) -> nix::Result
 
 /// A size and a time, which change when the file does.
 pub fn stamp(path: &Path) -> Option<(u64, i64, i64)> {
-    path.metadata().ok().map(|found| (found.len(), found.mtime(), found.mtime_nsec()))
+    path.metadata().ok().as_ref().map(stamp_of)
+}
+
+pub fn stamp_of(found: &fs::Metadata) -> (u64, i64, i64) {
+    (found.len(), found.mtime(), found.mtime_nsec())
 }
 
 /// Whether a file of any size holds these bytes.

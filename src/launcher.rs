@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
+static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.bz2"));
 
 /// Time for MIOpen to close its database, once there is no more work.
 const TO_EXIT: Duration = Duration::from_secs(2);
@@ -57,7 +57,7 @@ impl Launcher {
         let created = memfd_create(c"rocm-init-probe", executable)
             .or_else(|_| memfd_create(c"rocm-init-probe", MFdFlags::MFD_CLOEXEC));
         let mut file = File::from(created.map_err(|errno| cannot_start(errno.into()))?);
-        file.write_all(PROBE).map_err(cannot_start)?;
+        io::copy(&mut bzip2::read::BzDecoder::new(PROBE), &mut file).map_err(cannot_start)?;
 
         let mut environment = context.environment.clone();
         // The server finds a bundled stack through its own search path, which the probe lacks.

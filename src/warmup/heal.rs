@@ -119,8 +119,12 @@ fn drop_last_line(path: &Path) -> io::Result<()> {
 }
 
 fn move_aside(path: &Path) -> io::Result<()> {
-    if files::open(path).is_ok_and(|(file, _)| is_locked(file) == Ok(true)) {
-        return Err(io::Error::other("another process has it open"));
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while files::open(path).is_ok_and(|(file, _)| is_locked(file) == Ok(true)) {
+        if Instant::now() >= deadline {
+            return Err(io::Error::other("another process has it open"));
+        }
+        std::thread::sleep(WRITER_PATIENCE);
     }
     // The database goes last: its old log must never be applied to a new one.
     for suffix in ["-wal", "-shm", "-journal", ""] {
@@ -133,16 +137,16 @@ fn move_aside(path: &Path) -> io::Result<()> {
 }
 
 fn is_sound(path: &Path, depth: Depth) -> bool {
+    let log = with_suffix(path, "-wal");
     // MIOpen starts an empty file afresh, and one that cannot be read is not known to be damaged.
     let Some((file, metadata)) = files::open(path).ok().filter(|(_, metadata)| metadata.len() > 0) else { return true };
-    let is_in_use = || files::open(path).is_ok_and(|(file, _)| is_locked(file) == Ok(true));
-    let check = |database: Option<Database>| {
-        let mut database = database?;
-        database.is_whole(&with_suffix(path, "-wal")).then_some(())?;
+    let log_before = files::stamp(&log);
+    let checked = Database::open(file, metadata.len()).and_then(|mut database| {
+        database.is_whole(&log).then_some(())?;
         if depth == Depth::Deep { each_kernel(database, path, &mut is_intact) } else { Some(()) }
-    };
-    // A writer can make a sound file look torn for a moment.
-    check(Database::open(file, metadata.len())).is_some() || (is_in_use() && check(open(path)).is_some())
+    });
+    // A writer at work makes a sound file look torn.
+    checked.is_some() || (files::stamp(path), files::stamp(&log)) != (Some(files::stamp_of(&metadata)), log_before)
 }
 
 fn open(path: &Path) -> Option<Database> {

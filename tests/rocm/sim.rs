@@ -61,3 +61,29 @@ impl Sim {
         self.command(&words.split_whitespace().collect::<Vec<_>>()).finish()
     }
 }
+
+/// The warm-up, from the server's side.
+impl Sim {
+    /// Makes this text the workload, as `/app/data/workload.txt`.
+    pub fn workload(&mut self, text: &str) -> &mut Self {
+        fs::write(self.path("workload.txt"), text).unwrap();
+        self.env("ROCM_INIT_WORKLOAD=/app/data/workload.txt")
+    }
+
+    /// Starts rocm-init with these options and `sim-server` with these words. The outcome has `compiled`,
+    /// the number of kernels that the request added.
+    #[track_caller]
+    pub fn request(&self, options: &str, words: &str) -> Outcome {
+        let script = format!(
+            "before=$(sim-kernels /app/data); sim-server {words}; echo compiled=$(($(sim-kernels /app/data) - before))"
+        );
+        let start = ["rocm-init"].into_iter().chain(options.split_whitespace()).chain(["--", "sh", "-ec", &script]);
+        self.command(&start.collect::<Vec<_>>()).succeed()
+    }
+
+    /// The files in the volume whose names end like this.
+    pub fn files(&self, ending: &str) -> Vec<PathBuf> {
+        let found = Command::new("find").arg(self.path("")).args(["-name", &format!("*{ending}")]).succeed();
+        found.stdout.lines().map(PathBuf::from).collect()
+    }
+}

@@ -1,0 +1,138 @@
+//! When the warm-up runs, for how long, and beside what.
+
+use crate::common::Finish;
+use crate::sim::Sim;
+use crate::workloads::{LAYER, SHAPE};
+use std::fs::{self, File};
+
+/// Shapes that each need a kernel of their own.
+fn distinct_shapes(count: u32) -> String {
+    (2..2 + count).map(|width| format!("MIOpenDriver conv -n 1 -c 4 -H 80 -W 80 -k 4 -y 2 -x {width} -F 1\n")).collect()
+}
+
+#[test]
+fn eight_containers_on_one_cache_compile_once() {
+    let mut sim = Sim::new();
+    fs::write(sim.path("layers"), LAYER).unwrap();
+    sim.workload(SHAPE);
+    let starts: Vec<_> = std::thread::scope(|scope| {
+        let starts = [(); 8].map(|()| scope.spawn(|| sim.request("", "layers /app/data/layers")));
+        starts.map(|start| start.join().unwrap()).into()
+    });
+    assert_eq!(starts.iter().filter(|start| start.mentions("warming MIOpen")).count(), 1);
+    for start in starts {
+        start.has("compiled", "0").never_mentions("rocm-init: warning");
+    }
+    let check = "sqlite3 $(find /app/data -name '*.ukdb') 'pragma integrity_check'";
+    sim.command(&["rocm-init", "exec", "sh", "-c", check]).succeed().printed("ok");
+}
+
+#[test]
+fn a_container_waits_for_another_only_until_its_timeout() {
+    let mut sim = Sim::new();
+    sim.workload(SHAPE).run("rocm-init warm").exited(0);
+    let lock = File::open(&sim.files("warm.lock")[0]).unwrap();
+    lock.lock().unwrap();
+    sim.workload(&distinct_shapes(1)).env("ROCM_INIT_WARMUP_TIMEOUT=200ms");
+    sim.run("rocm-init echo served").printed("served").logged("another container");
+    sim.run("rocm-init warm").exited(1);
+}
+
+#[test]
+fn progress_survives_a_kill() {
+    let mut sim = Sim::new();
+    sim.workload(&distinct_shapes(30));
+    let script =
+        "rocm-init warm & until find /app/data -name '*.done' -size +0 | grep -q .; do sleep 0.05; done; kill -9 $!";
+    sim.command(&["sh", "-c", script]).succeed();
+    sim.run("rocm-init warm").exited(0).logged("warming").never_mentions("with 30 shapes").logged("holds 30 kernels");
+}
+
+#[test]
+fn two_timeouts_without_progress_end_the_retries() {
+    let mut sim = Sim::new();
+    sim.workload(SHAPE).env("ROCM_INIT_WARMUP_TIMEOUT=1ms");
+    sim.run("rocm-init echo served").printed("served").logged("the next start goes on");
+    sim.run("rocm-init true").logged("later starts skip it");
+    sim.run("rocm-init true").exited(0).never_mentions("warm");
+    sim.run("rocm-init --warmup-timeout 10m true").logged("warmed");
+}
+
+#[test]
+fn no_probe_runs_before_an_interactive_shell() {
+    Sim::new().run("rocm-init --verify on --log-level debug bash").exited(0).never_mentions("started the probe");
+}
+
+#[test]
+fn the_background_probe_is_nice_and_ends_while_the_server_runs() {
+    let script = "
+        probes() { grep -ls '^rocm-init-probe' /proc/[0-9]*/cmdline; }
+        until probe=$(probes | head -n 1) && [ -n \"$probe\" ]; do sleep 0.02; done
+        echo nice=$(cut -d ' ' -f 19 $(dirname $probe)/stat) server=$(nice)
+        until grep -qrs complete /app/data/cache/miopen --include 'warm-*.json'; do sleep 0.1; done
+        echo left=$(probes | wc -l)";
+    let mut sim = Sim::new();
+    sim.workload(&distinct_shapes(4));
+    let start = sim.command(&["rocm-init", "--warmup", "background", "sh", "-c", script]).succeed();
+    start.printed("nice=19 server=0").has("left", "0");
+    sim.run("rocm-init true").never_mentions("warming");
+}
+
+#[test]
+fn the_background_probe_ends_with_the_server() {
+    let wait = "until grep -qs ^rocm-init-probe /proc/[0-9]*/cmdline; do sleep 0.02; done; exit 7";
+    let script = format!(
+        "env rocm-init --warmup background sh -c '{wait}'; echo status=$?; echo left=$(grep -ls ^rocm-init /proc/[0-9]*/cmdline)"
+    );
+    Sim::new().command(&["sh", "-c", &script]).succeed().has("status", "7").has("left", "").never_mentions("warmed");
+}
+
+#[test]
+fn a_warm_up_command_runs_once_in_place_of_the_shapes() {
+    let mut sim = Sim::new();
+    fs::write(sim.path("layers"), LAYER).unwrap();
+    sim.env("ROCM_INIT_WARMUP_COMMAND=sim-server layers '/app/data/layers'");
+    let first = sim.request("", "layers /app/data/layers");
+    first.has("compiled", "0").logged("uid=999 gpus=1").never_mentions("shapes");
+    sim.run("rocm-init true").never_mentions("warm-up");
+    sim.run("rocm-init health").exited(0);
+}
+
+#[test]
+fn a_failing_warm_up_command_spoils_the_verdict_until_warm_passes() {
+    let mut sim = Sim::new();
+    sim.env("ROCM_INIT_WARMUP_COMMAND=test -d /app/data/ready");
+    sim.run("rocm-init printenv ROCM_INIT_DEVICE").exited(0).printed("gpu").logged("exit status: 1");
+    sim.run("rocm-init health").exited(1).printed("the warm-up command test failed");
+    sim.run("rocm-init --gpu require true").exited(125).never_mentions("running the warm-up command");
+    fs::create_dir(sim.path("ready")).unwrap();
+    sim.run("rocm-init warm").exited(0);
+    sim.run("rocm-init health").exited(0);
+}
+
+#[test]
+fn a_hanging_warm_up_command_is_killed_and_spoils_nothing() {
+    let mut sim = Sim::new();
+    sim.env("ROCM_INIT_WARMUP_COMMAND=sleep 1000").env("ROCM_INIT_WARMUP_TIMEOUT=100ms");
+    let script = "echo left=$(grep -ls ^sleep /proc/[0-9]*/cmdline)";
+    sim.command(&["rocm-init", "--gpu", "require", "sh", "-c", script]).succeed().has("left", "").logged("timed out");
+    sim.run("rocm-init health").exited(0);
+}
+
+#[test]
+fn the_workers_fit_the_cores_and_the_memory_limit() {
+    let probes = |limit: &str, cores: &str| {
+        let mut sim = Sim::new();
+        let script = format!(
+            "mount -t tmpfs cgroup /sys/fs/cgroup; echo {limit} > /sys/fs/cgroup/memory.max
+            exec taskset -c {cores} rocm-init warm --log-level debug"
+        );
+        sim.workload(&distinct_shapes(2))
+            .command(&["sh", "-ec", &script])
+            .succeed()
+            .stderr
+            .matches("started the probe")
+            .count()
+    };
+    assert_eq!([probes("max", "0,1"), probes("max", "0"), probes("1000000000", "0,1")], [2, 1, 1]);
+}
