@@ -62,9 +62,12 @@ impl Folders {
     fn home(&mut self, context: &Context, identity: &Identity) -> Option<PathBuf> {
         let inherited = context.environment.path("HOME").filter(|home| home.is_absolute() && home != Path::new("/"));
         let usable = |home: &PathBuf| files::writable(home).is_ok();
-        let chosen = inherited
-            .clone()
-            .filter(|home| !identity.drops() && (usable(home) || home != Path::new("/root") && home.is_dir()));
+        let is_the_caller = !identity.drops() && identity.former_uid.is_none();
+        let may_hold_models = |home: &PathBuf| {
+            home != Path::new("/root")
+                && if identity.home.is_some() { home.is_dir() } else { home.join(".cache").is_dir() }
+        };
+        let chosen = inherited.clone().filter(|home| is_the_caller && (usable(home) || may_hold_models(home)));
         (chosen.or_else(|| identity.home.clone().filter(|home| home.is_dir() || self.provide(home).is_ok())))
             .or_else(|| inherited.filter(usable))
             .or_else(|| {

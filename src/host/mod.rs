@@ -61,6 +61,10 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+pub fn protects_hard_links() -> bool {
+    files::read("/proc/sys/fs/protected_hardlinks").is_ok_and(|state| state.trim() == "1")
+}
+
 pub fn is_confined_by_selinux() -> bool {
     files::read("/proc/self/attr/current").is_ok_and(|label| label.contains(":container_t:"))
 }

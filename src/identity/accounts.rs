@@ -35,7 +35,9 @@ impl Accounts {
                 Id::Number(wanted) => uid == *wanted,
                 Id::Name(wanted) => name == wanted,
             };
-            let has_home = home.starts_with('/') && !["/", "/nonexistent", "/dev/null"].contains(&home);
+            // Podman and CRI-O invent an account for a bare number, with the working folder as its home.
+            let is_invented = name.parse() == Ok(uid);
+            let has_home = !is_invented && home.starts_with('/') && !["/", "/nonexistent", "/dev/null"].contains(&home);
             matches.then(|| Account { name: name.to_owned(), uid, gid, home: has_home.then(|| home.into()) })
         })
     }

@@ -150,11 +150,13 @@ impl Wanted {
             uid = spec::variable(&context.environment, "PUID", spec::number)?.or(uid);
             gid = spec::variable(&context.environment, "PGID", spec::number)?.or(gid);
         }
-        if let Some(path) = context.settings.user_from.as_ref().filter(|_| caller.0 == 0) {
+        if let Some(path) = &context.settings.user_from {
             let bad = || format!("bad value {path:?} in {}", context.line.origin("user_from"));
-            match volume::owner_of(path).with_context(bad)? {
-                Some(owner) if owner.0 != 0 => (uid, gid) = (Some(owner.0), Some(owner.1)),
-                _ if uid.is_some() => {}
+            // Only root can act on it, so it stops nobody else.
+            match volume::owner_of(path) {
+                Ok(Some(owner)) if owner.0 != 0 => (uid, gid) = (Some(owner.0), Some(owner.1)),
+                Err(error) if caller.0 == 0 => return Err(error.context(bad())),
+                _ if uid.is_some() || caller.0 != 0 => {}
                 _ => bail!("{}: it is missing or root's, so it names no user; also set ROCM_INIT_USER", bad()),
             }
         }

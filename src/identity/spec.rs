@@ -5,6 +5,9 @@ use crate::settings::Word;
 use crate::text;
 use anyhow::{Result, anyhow};
 
+#[cfg(test)]
+mod properties;
+
 const LARGEST_ID: u32 = i32::MAX.unsigned_abs();
 
 #[derive(Clone, Debug, PartialEq, Eq)]

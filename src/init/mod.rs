@@ -6,7 +6,7 @@ mod terminal;
 
 use crate::context::Context;
 use crate::program::Program;
-use crate::settings::{Action, InitMode, WarmupMode};
+use crate::settings::{Action, InitMode, Settings, WarmupMode};
 use crate::sys::process::{self, Executable};
 use crate::sys::signals::{Inherited, Set};
 use crate::{sys, text};
@@ -26,7 +26,7 @@ pub fn run(context: &mut Context, signals: Inherited, background: Option<impl Fn
     let own_pid = getpid().as_raw();
     let stays = match context.settings.init {
         _ if context.is(Action::Exec) => false,
-        InitMode::Auto => own_pid == 1 || context.settings.warmup == WarmupMode::Background,
+        InitMode::Auto => own_pid == 1 || needs_init(&context.settings),
         mode => mode == InitMode::Always,
     };
     if !stays {
@@ -39,6 +39,8 @@ pub fn run(context: &mut Context, signals: Inherited, background: Option<impl Fn
     if own_pid != 1 {
         prctl::set_child_subreaper(true).context("cannot adopt orphans")?;
     }
+    // The drop hid /proc/1/fd from the user, and people log to /proc/1/fd/1.
+    let _ = prctl::set_dumpable(true);
     let terminal = Terminal::if_foreground();
     let passes_sockets = context.environment.text("LISTEN_PID") == Some(own_pid.to_string());
     let mut prepared = executable(context);
@@ -61,6 +63,14 @@ pub fn run(context: &mut Context, signals: Inherited, background: Option<impl Fn
     Ok(status)
 }
 
+/// These settings would do nothing after an exec, as under `docker run --init`.
+fn needs_init(settings: &Settings) -> bool {
+    settings.warmup == WarmupMode::Background
+        || settings.signal_group
+        || !settings.remap_exit.is_empty()
+        || !settings.rewrite_signal.is_empty()
+}
+
 /// From here on, no error ends the container.
 fn serve(
     context: &mut Context,
@@ -71,8 +81,6 @@ fn serve(
     sys::files::close_inherited_descriptors(terminal.map(Terminal::descriptor));
     let helper = background.and_then(|work| process::fork(|| work(context)).ok());
     let _ = chdir("/");
-    // The drop hid /proc/1/fd from the user, and people log to /proc/1/fd/1.
-    let _ = prctl::set_dumpable(true);
     process::release_memory();
     let (status, helper) = supervise::until_exit(&context.settings, command, helper);
     drain::run(command, helper, context.settings.grace.0);

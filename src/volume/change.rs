@@ -2,7 +2,7 @@
 
 use super::resolve::HANDLE;
 use super::rule::Rule;
-use crate::sys::files::{FileId, Status, status};
+use crate::sys::files::{FileId, Status, status, status_at};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, openat};
 use nix::sys::stat::Mode;
@@ -13,9 +13,12 @@ use std::ffi::{CStr, CString};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, SystemTime};
 
 /// With this many failures and no success, the file system refuses them all.
 const HOPELESS_FAILURES: usize = 1000;
+/// Twice the longest step of the clock that stamps files.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// What a pass did.
 #[derive(Default, Serialize, Deserialize)]
@@ -60,16 +63,18 @@ impl<'rule> Changer<'rule> {
         name: &CStr,
         seen: &Status,
     ) -> nix::Result<bool> {
-        if seen.links > 1 && !self.is_last_link(folder_id, name, seen) {
-            return Ok(false);
-        }
-        if sealed && seen.links == 1 {
+        if seen.links > 1 {
+            outlast_clock_tick(folder, name, seen)?;
+            if !self.is_last_link(folder_id, name, seen) {
+                return Ok(false);
+            }
+        } else if sealed {
             return self.chown(folder, name).map(|()| true);
         }
         let file = openat(folder, name, HANDLE, Mode::empty())?;
         // A link or unlink since the first look has changed the count or the time. A second look by
         // name shows that the one name is still here, and that it was not a second name just removed.
-        if status(&file)? != *seen || crate::sys::files::status_at(folder, name)? != *seen {
+        if status(&file)? != *seen || status_at(folder, name)? != *seen {
             return Err(Errno::EAGAIN);
         }
         self.chown(&file, c"").map(|()| true)
@@ -118,4 +123,15 @@ impl<'rule> Changer<'rule> {
             linked_outside: lock(&self.links).len(),
         }
     }
+}
+
+/// A rename within the tick of a file's last change leaves its time alone, so one name could be
+/// counted twice. After this, any rename shows.
+fn outlast_clock_tick(folder: &OwnedFd, name: &CStr, seen: &Status) -> nix::Result<()> {
+    let changed = Duration::new(seen.changed.0.try_into().unwrap_or(0), seen.changed.1);
+    let age = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| now.checked_sub(changed));
+    if let Some(rest) = age.and_then(|age| CLOCK_TICK.checked_sub(age)) {
+        std::thread::sleep(rest);
+    }
+    if status_at(folder, name)? == *seen { Ok(()) } else { Err(Errno::EAGAIN) }
 }

@@ -1,7 +1,7 @@
 //! Opens a path as root, without letting another user decide where it leads.
 
 use crate::sys::files::{Status, status};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat, readlinkat};
 use nix::sys::stat::{Mode, mkdirat, umask};
@@ -13,58 +13,6 @@ use std::path::{Path, PathBuf};
 
 const MOST_LINKS: u32 = 40;
 pub const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
-
-/// These and all below them are the system's.
-const SYSTEM_TREES: [&str; 19] = [
-    "/bin",
-    "/boot",
-    "/etc",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/proc",
-    "/sbin",
-    "/sys",
-    "/usr/bin",
-    "/usr/include",
-    "/usr/lib",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/local/bin",
-    "/usr/local/lib",
-    "/usr/local/sbin",
-    "/usr/sbin",
-    "/var/lib/dpkg",
-];
-/// These are the system's, but may hold a server's folder.
-const SYSTEM_FOLDERS: [&str; 20] = [
-    "/",
-    "/dev/shm",
-    "/home",
-    "/opt",
-    "/opt/rocm",
-    "/root",
-    "/run",
-    "/tmp",
-    "/usr",
-    "/usr/local",
-    "/usr/local/share",
-    "/usr/share",
-    "/usr/src",
-    "/var",
-    "/var/cache",
-    "/var/lib",
-    "/var/log",
-    "/var/run",
-    "/var/spool",
-    "/var/tmp",
-];
-
-pub fn is_system_folder(path: &Path) -> bool {
-    SYSTEM_FOLDERS.iter().any(|folder| path == Path::new(folder))
-        || SYSTEM_TREES.iter().any(|tree| path.starts_with(tree))
-        || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
-}
 
 /// The furthest part of a path that exists.
 pub struct Resolved {
@@ -121,10 +69,12 @@ pub fn resolve(path: &Path) -> Result<Resolved> {
         };
         let found = status(&handle)?;
         let is_sticky = at.status.uid == 0 && at.status.mode & libc::S_ISVTX != 0;
+        // A read-only mount may be writable elsewhere, so it vouches only for root's own symlinks.
+        let is_fixed = || (found.uid == 0 || !found.is(libc::S_IFLNK)) && is_read_only(&at.handle);
         at.trusted = at.trusted
             && (at.status.only_root_writes()
                 || (is_sticky && found.uid == 0 && (found.links == 1 || found.is(libc::S_IFDIR)))
-                || is_read_only(&at.handle));
+                || is_fixed());
         if found.is(libc::S_IFLNK) {
             links += 1;
             if !at.trusted {
@@ -136,6 +86,7 @@ pub fn resolve(path: &Path) -> Result<Resolved> {
             continue;
         }
         if name == ".." {
+            ensure!(at.trusted, "it leads up from {}, which a user other than root could move", at.path.display());
             at.path.pop();
         } else if name != "." {
             at.path.push(name);

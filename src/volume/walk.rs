@@ -57,6 +57,8 @@ struct Queue<'walk> {
 
 struct Walk<'walk> {
     changer: &'walk Changer<'walk>,
+    /// Another start may unseal a folder at any time. Then only the kernel stops a planted hard link.
+    seals: bool,
     workers: usize,
     queue: Mutex<Queue<'walk>>,
     wake: Condvar,
@@ -66,9 +68,11 @@ struct Walk<'walk> {
 pub fn run<'walk>(top: &OwnedFd, changer: &'walk Changer<'walk>) -> nix::Result<()> {
     let descriptor = open_folder(top, c".")?;
     let found = status(&descriptor)?;
-    let top = Folder { descriptor, id: found.id, sealed: found.only_root_writes(), change_with: None };
+    let seals = host::protects_hard_links();
+    let top = Folder { descriptor, id: found.id, sealed: seals && found.only_root_writes(), change_with: None };
     let queue = Queue { jobs: vec![(Arc::new(top), None)], busy: 0, reported: Instant::now() };
-    let walk = Walk { changer, workers: host::cores().min(MOST_WORKERS), queue: queue.into(), wake: Condvar::new() };
+    let walk =
+        Walk { changer, seals, workers: host::cores().min(MOST_WORKERS), queue: queue.into(), wake: Condvar::new() };
     std::thread::scope(|scope| {
         for _ in 1..walk.workers {
             // Under a limit on processes, fewer workers do the same work.
@@ -172,7 +176,7 @@ impl<'walk> Walk<'walk> {
                 return Some(Arc::new(Folder {
                     descriptor,
                     id: found.id,
-                    sealed: found.only_root_writes(),
+                    sealed: self.seals && found.only_root_writes(),
                     change_with,
                 }));
             }
@@ -215,7 +219,9 @@ impl<'walk> Walk<'walk> {
 
 /// Goes back up. If the child was moved meanwhile, `..` is another folder, maybe outside the tree.
 fn reopen<'walk>(child: &Folder<'_>, id: FileId) -> nix::Result<Arc<Folder<'walk>>> {
-    let descriptor = open_folder(&child.descriptor, c"..")?;
+    // The rest of the parent is unchecked, so this must not pass for an entry that merely vanished.
+    let descriptor = open_folder(&child.descriptor, c"..")
+        .map_err(|errno| if errno == Errno::ENOENT { Errno::EAGAIN } else { errno })?;
     if status(&descriptor)?.id != id {
         return Err(Errno::EAGAIN);
     }

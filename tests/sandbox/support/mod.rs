@@ -1,8 +1,10 @@
 //! A container in milliseconds: a scratch root, and new mount and PID namespaces for each start.
 #![allow(dead_code)]
 
+mod inspect;
 mod running;
 
+pub use inspect::{APP, Quiet, ROOT};
 pub use running::Running;
 
 use crate::common::{Outcome, ROCM_INIT};
@@ -23,7 +25,7 @@ const PATH: &str = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const DEVICES: [(&str, u64, u64); 5] =
     [("null", 1, 3), ("zero", 1, 5), ("full", 1, 7), ("urandom", 1, 9), ("tty", 5, 0)];
 /// Unlike chroot, this leaves no way back, and still allows a user namespace.
-const ENTER: &str = r#"cd "$0" && pivot_root . . && umount -nlc . && cd / && exec env -i "$@""#;
+const ENTER: &str = r#"cd "$0" && pivot_root . . && umount -nlc . && cd / && exec env --default-signal -i "$@""#;
 const NONE: Option<&str> = None;
 
 /// Files and mounts last from one start to the next. The mounts exist only for the calling thread.
@@ -51,6 +53,8 @@ impl Sandbox {
         for name in ["bin", "sbin", "lib", "lib64"] {
             sandbox.symlink(&format!("usr/{name}"), &format!("/{name}"));
         }
+        sandbox.program("/usr/local/bin/report", include_str!("report.sh"));
+        sandbox.program("/usr/local/bin/in-user-namespace", include_str!("in-user-namespace.sh"));
         sandbox.add_devices();
         sandbox
     }
@@ -92,6 +96,10 @@ impl Sandbox {
     pub fn write(&self, inside: &str, content: impl AsRef<[u8]>) -> &Self {
         fs::write(self.with_parents(inside), content).unwrap();
         self
+    }
+
+    pub fn program(&self, inside: &str, content: &str) -> &Self {
+        self.write(inside, content).chmod(inside, 0o755)
     }
 
     #[track_caller]
