@@ -97,7 +97,9 @@ fn executable(context: &Context) -> Executable {
 fn explain(context: &Context, errno: Errno) -> i32 {
     let name = text::excerpt(&context.line.command[0].to_string_lossy());
     let program = Program::find(&context.line.command, &context.environment);
-    let is_missing = matches!(errno, Errno::ENOENT | Errno::ENOTDIR);
+    // The search also reports a folder on PATH that the user cannot enter.
+    let is_missing = matches!(errno, Errno::ENOENT | Errno::ENOTDIR)
+        || (errno == Errno::EACCES && program.path.is_none() && !name.contains('/'));
     let (status, cause) = match (program.line_ending_fault(), program.interpreter(), &program.path) {
         (Some(fault), ..) if is_missing => (NOT_EXECUTABLE, fault),
         (_, Some(interpreter), _) if is_missing => {
@@ -108,8 +110,6 @@ fn explain(context: &Context, errno: Errno) -> i32 {
             (NOT_FOUND, "not found; give the program and each argument as separate words".into())
         }
         _ if is_missing => (NOT_FOUND, "not found".into()),
-        // The search also reports a folder on PATH that the user cannot enter.
-        (.., None) if errno == Errno::EACCES && !name.contains('/') => (NOT_FOUND, "not found".into()),
         _ if matches!(errno, Errno::EAGAIN | Errno::ENOMEM) => (crate::OWN_ERROR, errno.desc().into()),
         _ => (NOT_EXECUTABLE, errno.desc().into()),
     };

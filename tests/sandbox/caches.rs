@@ -39,7 +39,8 @@ fn a_value_of_the_users_wins_unchanged() {
 
 #[test]
 fn each_miopen_build_has_its_own_kernels_and_keeps_an_existing_cache() {
-    let sandbox = image();
+    let mut sandbox = image();
+    sandbox.env("ROCM_INIT_VERIFY=off").env("ROCM_INIT_WARMUP=off").plug_in_gpu();
     let kernels = |version: &str, options: &str| {
         sandbox.write("/opt/rocm/lib/libMIOpen.so.1", format!("MIOpen version {version}\0"));
         sandbox.write("/opt/rocm/lib/libamdhip64.so.7", "");
@@ -94,4 +95,13 @@ fn a_file_in_a_caches_place_is_kept() {
     let start = sandbox.write("/srv/miopen", "kept").run("rocm-init --cache-dir /srv report");
     start.exited(0).has("unwritable", "").logged("Not a directory");
     assert_eq!(sandbox.owns(ROOT, "/srv/miopen").read("/srv/miopen"), "kept");
+}
+
+#[test]
+fn a_default_place_on_the_network_gives_way_to_a_local_one() {
+    let sandbox = image();
+    let on_nfs = "strace -o /dev/null -e inject=statfs:poke_exit=@arg2=6969000000000000";
+    let start = sandbox.run(&format!("{on_nfs} rocm-init report"));
+    start.is_quiet().logged("network file system").has(DATABASE, "/tmp/rocm-init-1000/miopen/db");
+    sandbox.run(&format!("{on_nfs} rocm-init --cache-dir /srv report")).has(DATABASE, "/srv/miopen/db");
 }

@@ -112,9 +112,9 @@ fn user_from_takes_the_owner_unless_that_is_root() {
     let sandbox = Sandbox::new();
     sandbox.volume("/theirs").chown("/theirs", 1500, 1600).volume("/roots").symlink("/theirs", "/home/app/link");
     let start = |options: &str| sandbox.run(&format!("rocm-init {options} report"));
+    start("--user-from /roots --user app").is_quiet().has("uid", "1000");
     start("--user-from /theirs").is_quiet().has("uid", "1500").has("gid", "1600");
     start("--user-from /theirs --user app").is_quiet().has("uid", "1500").has("HOME", "/home/app");
-    start("--user-from /roots --user app").is_quiet().has("uid", "1000");
     start("--user-from /roots").exited(125).logged("names no user");
     start("--user-from /missing").exited(125).logged("names no user");
     start("--user-from /home/app/link").exited(125).logged("symlink");

@@ -1,10 +1,8 @@
 //! A thousand starts, each killed at some moment of its set-up.
 
-use crate::common::{Finish, in_checkout};
 use crate::support::{Quiet, Sandbox};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 const KILLS: u32 = 1000;
@@ -27,12 +25,7 @@ fn a_killed_start_never_harms_the_next() {
     sandbox.env("ROCM_INIT_CACHE_DIR=/data/cache").env("ROCM_INIT_WARMUP=before").env("ROCM_INIT_GPU=require");
     sandbox.env("ROCM_INIT_WARMUP_COMMAND=/opt/warm").program("/opt/killer", KILLER);
     sandbox.program("/opt/warm", "#!/bin/sh\necho kernel >$MIOPEN_CUSTOM_CACHE_DIR/warmed\n");
-    let topology = sandbox.path("/sys/class/kfd/kfd/topology");
-    Command::new(in_checkout("tests/sim/topology.sh")).arg(topology).arg("gfx1201").succeed();
-    for node in ["/dev/kfd", "/dev/dri/renderD128"] {
-        sandbox.write(node, "").chown(node, 0, 44).chmod(node, 0o660);
-    }
-    sandbox.fill("/data/models/a", FILES).fill("/data/models/b", FILES).write("/data/voice", "kept");
+    sandbox.plug_in_gpu().fill("/data/models/a", FILES).fill("/data/models/b", FILES).write("/data/voice", "kept");
 
     // The moments are spread over the length of a whole start, however fast this machine is.
     let (mut random, mut length) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[1; 32]), Duration::ZERO);

@@ -78,10 +78,10 @@ fn listen_pid_follows_the_command_only_if_it_named_rocm_init() {
     sandbox.run("LISTEN_PID=777 rocm-init report").has("LISTEN_PID", "777");
 }
 
-#[test]
-fn an_idle_init_holds_nothing_and_never_wakes() {
+/// Checks that the init sleeps without a timer and holds nothing, and returns its own memory in kB.
+fn idle_memory(files: usize) -> u32 {
     let sandbox = Sandbox::with_volume();
-    sandbox.tmpfs("/data", "mode=755").fill("/data", 20_000);
+    sandbox.tmpfs("/data", "mode=755").fill("/data", files);
     let mut start = sandbox.spawn(&["sh", "-c", "cd /opt; exec rocm-init sh -c 'echo ready; cat' 7</etc/group"]);
     let process = std::path::PathBuf::from(format!("/proc/{}", start.expect("ready").pid()));
     let read = |name: &str| std::fs::read_to_string(process.join(name)).unwrap();
@@ -93,6 +93,14 @@ fn an_idle_init_holds_nothing_and_never_wakes() {
     assert!(process.join("cwd/etc/passwd").exists());
     let memory = read("smaps_rollup");
     let kilobytes = memory.split_whitespace().skip_while(|word| *word != "Anonymous:").nth(1).unwrap();
-    assert!(kilobytes.parse::<u32>().unwrap() <= 256, "{memory}");
     start.finish().exited(0);
+    kilobytes.parse().unwrap()
+}
+
+#[test]
+fn an_idle_init_never_wakes_and_keeps_nothing_of_a_large_pass() {
+    let (small, large) = (idle_memory(0), idle_memory(20_000));
+    assert!(large <= small + 32, "{small} kB, and {large} kB after the pass");
+    // A debug build is several times larger.
+    assert!(large <= if cfg!(debug_assertions) { 512 } else { 256 }, "{large} kB");
 }

@@ -38,3 +38,16 @@ fn after_the_grace_leftovers_are_killed_but_no_stranger_is() {
                   grep -l perl /proc/[0-9]*/comm || echo left=none; kill -USR1 $!; wait $! || echo stranger=$?";
     sandbox.sh(script).has("status", "5").has("left", "none").has("stranger", "138");
 }
+
+#[test]
+fn no_helper_outlives_a_set_up_that_is_ended() {
+    let mut sandbox = Sandbox::with_volume();
+    sandbox.env("ROCM_INIT_WARMUP=before").env("ROCM_INIT_WARMUP_TIMEOUT=1day").plug_in_gpu();
+    for (signal, helper) in [("KILL", "echo ready; exec sleep infinity"), ("TERM", "sleep infinity & echo ready; wait")]
+    {
+        sandbox.program("/opt/warm", &format!("#!/bin/sh\n{helper}"));
+        // `cat` ends only when the last process that holds the pipe has.
+        let script = format!("{{ rocm-init --warmup-command /opt/warm true 2>&1 & read _; kill -{signal} $!; }} | cat");
+        sandbox.spawn(&["sh", "-c", &script]).expect("ready").send("\n").finish().exited(0);
+    }
+}

@@ -79,3 +79,13 @@ fn a_file_in_a_volumes_place_is_left_alone() {
     sandbox.write("/data", "").run("rocm-init --user app --volume /data true").exited(0).logged("name a folder");
     sandbox.owns(ROOT, "/data");
 }
+
+#[test]
+fn in_an_image_layer_only_wrong_files_are_copied_up() {
+    let sandbox = Sandbox::with_volume();
+    sandbox.tmpfs("/opt", "mode=755").fill("/opt/lower/a", 2).chown("/opt/lower/a/0", 1000, 1000);
+    let [lower, upper, work] = ["lower", "upper", "work"].map(|name| sandbox.folder(&format!("/opt/{name}")));
+    let options = format!("lowerdir={},upperdir={},workdir={}", lower.display(), upper.display(), work.display());
+    sandbox.mount("overlay", "/data", nix::mount::MsFlags::empty(), &options).run("rocm-init true").is_quiet();
+    assert_eq!(sandbox.owns_all(APP, "/data").count("/opt/upper -type f"), 1);
+}

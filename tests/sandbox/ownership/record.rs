@@ -65,10 +65,8 @@ fn a_pass_that_was_killed_is_redone() {
 fn a_killed_pass_leaves_no_older_record() {
     let sandbox = large("");
     sandbox.run("rocm-init true").is_quiet();
-    sandbox.prepare(&format!("chown 0 {FAR} /data/1 /data/2"));
-    drop(sandbox.pause_after("fchownat", 2, ""));
-    sandbox.owns(APP, "/data/1 /data/2").run("rocm-init true").is_quiet();
-    sandbox.owns(APP, FAR);
+    drop(sandbox.chown("/data/deep", 0, 0).chown("/data/0", 0, 0).pause_after("fchownat", 1, ""));
+    assert_eq!(record(&sandbox), "");
 }
 
 #[test]

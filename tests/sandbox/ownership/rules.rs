@@ -10,7 +10,7 @@ fn a_volume_becomes_the_users_except_for_device_nodes() {
            touch theirs group "$(printf 'a/\377\376\n')"; mkdir "$(printf 'a/\200')"; chown other theirs; chown app:0 group"#,
     );
     sandbox.run("rocm-init true").is_quiet().logged("gave 10 files to app (1000:1000) in /data");
-    assert_eq!(sandbox.owns(ROOT, "/data/null").count("/data ! -uid 1000 -o ! -gid 1000"), 1);
+    assert_eq!(sandbox.owns(ROOT, "/data/null").count("/data ! ( -uid 1000 -gid 1000 )"), 1);
     assert_eq!((sandbox.read("/data/a/b/file").as_str(), sandbox.count("/data/a/b -perm 0")), ("kept\n", 1));
 }
 
@@ -59,15 +59,15 @@ fn system_folders_are_refused_by_name_and_behind_a_symlink() {
 fn only_a_symlink_that_root_alone_controls_is_followed() {
     let mut sandbox = Sandbox::new();
     sandbox.env("ROCM_INIT_USER=app").fill("/srv/real/sub", 1);
-    for link in ["/home/app/link", "/tmp/link", "/shared/link"] {
+    for link in ["/home/app/link", "/home/app/.cache/miopen", "/tmp/link", "/shared/link"] {
         sandbox.symlink("/srv/real", link).chown(link, 1000, 1000);
     }
     sandbox.chown("/shared", 1000, 1000).read_only("/shared");
     for volume in ["/home/app/link", "/home/app/link/sub", "/home/app/link/new", "/tmp/link", "/shared/link"] {
         sandbox.run(&format!("rocm-init --volume {volume} true")).exited(0).logged("is a symlink that a user other");
     }
-    sandbox.symlink("/srv/real", "/home/app/.cache/miopen").run("rocm-init --cache-dir /home/app/link true").exited(0);
-    sandbox.run("rocm-init true").exited(0);
+    sandbox.run("rocm-init --cache-dir /home/app/link true").exited(0);
+    sandbox.run("rocm-init --cache-dir /home/app/.cache/../../../srv/real true").exited(0);
     assert_eq!(sandbox.owns_all(ROOT, "/srv").count("/srv"), 4);
     sandbox.symlink("../srv/real", "/opt/link").run("rocm-init --volume /opt/link --cache-dir /opt/c true").is_quiet();
     sandbox.owns_all(APP, "/srv/real");
@@ -124,8 +124,10 @@ fn no_mount_inside_a_volume_is_entered() {
     sandbox.fill("/opt/folder", 2).write("/opt/file", "").fill("/data/own", 1);
     sandbox.bind(sandbox.path("/opt/folder"), "/data/own/with space").bind(sandbox.path("/opt/file"), "/data/file");
     sandbox.bind_read_only(sandbox.path("/opt/folder"), "/data/models");
-    for _ in 0..2 {
-        let start = sandbox.run("rocm-init true");
+    // Without statx, as on an old kernel, a bind mount looks like any other entry.
+    let old_kernel = "strace -f -o /dev/null -e inject=statx:error=ENOSYS";
+    for line in [&format!("{old_kernel} rocm-init true"), "rocm-init --chown full true", "rocm-init true"] {
+        let start = sandbox.run(line);
         start.exited(0).logged("cannot write to /data/own/with space").logged("PUID").logged("--user-from");
         start.never_mentions("/data/models").never_mentions("could not change");
     }

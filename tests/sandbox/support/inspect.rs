@@ -1,7 +1,8 @@
 //! Questions and set-ups that several groups of tests share.
 
 use super::{Running, Sandbox};
-use crate::common::{Outcome, wait_for};
+use crate::common::{Finish, Outcome, in_checkout, wait_for};
+use std::process::Command;
 
 pub const ROOT: (u32, u32) = (0, 0);
 pub const APP: (u32, u32) = (1000, 1000);
@@ -24,6 +25,16 @@ impl Sandbox {
         let mut sandbox = Self::new();
         sandbox.env("ROCM_INIT_USER=app").env("ROCM_INIT_VOLUME=/data").volume("/data");
         sandbox
+    }
+
+    /// The files that make a start believe in a GPU.
+    pub fn plug_in_gpu(&self) -> &Self {
+        let topology = self.path("/sys/class/kfd/kfd/topology");
+        Command::new(in_checkout("tests/sim/topology.sh")).arg(topology).arg("gfx1201").succeed();
+        for node in ["/dev/kfd", "/dev/dri/renderD128"] {
+            self.write(node, "").chown(node, 0, 44).chmod(node, 0o660);
+        }
+        self
     }
 
     /// Creates this many empty files of root's.
