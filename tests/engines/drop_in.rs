@@ -36,6 +36,8 @@ on_both_engines!(
     mounted_as_a_new_entrypoint,
     mounted_with_flags_and_no_account,
     mounted_before_a_script_that_does_not_exec,
+    an_undeclared_model_cache_is_left_alone,
+    wsl_counts_as_a_gpu_with_its_bridge,
 );
 
 fn without_rocm_init_nothing_is_prepared(host: &Host) {
@@ -84,6 +86,24 @@ fn mounted_before_a_script_that_does_not_exec(host: &Host) {
     let container = run.flags("--env=ROCM_INIT_SIGNAL_GROUP=true").command(&["--", "sh", "-c", script]).detach();
     container.ready();
     assert_eq!(container.stop(), "7");
+}
+
+fn an_undeclared_model_cache_is_left_alone(host: &Host) {
+    let seen = like_voicebox(host, Image::Server).flags("--env=ROCM_INIT_VOLUME=/app/data").succeed();
+    seen.has("data", "yes").has("models", "no");
+}
+
+/// The recipe for WSL, with an ordinary device and empty files.
+fn wsl_counts_as_a_gpu_with_its_bridge(host: &Host) {
+    let mut run = host.run(Image::Server);
+    run.flag(format!("--device={}:/dev/dxg", host.path("hardware/dev/kfd").display()));
+    run.flags("--env=HSA_ENABLE_DXG_DETECTION=1").succeed().has("ROCM_INIT_DEVICE", "cpu").logged("librocdxg.so");
+
+    fs::write(host.path("library"), "").unwrap();
+    for library in ["libdxcore.so", "librocdxg.so"] {
+        run.mount(&host.path("library"), &format!("/usr/lib/{library}:ro"));
+    }
+    run.succeed().has("ROCM_INIT_DEVICE", "gpu").lacks("HIP_VISIBLE_DEVICES");
 }
 
 fn mounted_by_name(host: &Host) -> Run<'_> {
