@@ -6,7 +6,7 @@ use crate::cache::Caches;
 use crate::context::Context;
 use crate::environment::{Change, is_gpu_variable};
 use crate::findings::{Finding, Severity};
-use crate::gpu::{self, Gpu, Layout, State, Survey, Torch, Verdict};
+use crate::gpu::{self, Gpu, Layout, Survey, Torch, Verdict};
 use crate::host::{Engine, mounts};
 use crate::identity::Identity;
 use crate::volume::Volume;
@@ -105,8 +105,7 @@ pub fn report(
     let report = Report {
         schema: 1,
         version: env!("CARGO_PKG_VERSION"),
-        ok: matches!(verdict.state, State::Good | State::Off)
-            && findings.iter().all(|finding| finding.severity != Severity::Problem),
+        ok: verdict.fault().is_none() && findings.iter().all(|finding| finding.severity != Severity::Problem),
         engine: context.engine(),
         kernel: crate::files::read("/proc/sys/kernel/osrelease").unwrap_or_default().trim().to_owned(),
         identity,

@@ -2,6 +2,7 @@
 
 use super::Report;
 use crate::findings::Severity;
+use crate::gpu::State;
 use crate::text;
 use serde::Serialize;
 
@@ -100,24 +101,28 @@ pub fn render(report: &Report<'_>, colour: bool) -> String {
     }
     let verdict = report.verdict;
     let place = if verdict.is_gpu() { &verdict.summary } else { "the CPU" };
-    page.section(
-        "Verdict",
-        if report.ok { GREEN } else { RED },
-        [format!("{}: the server runs on {place}", word(verdict.state))],
-    );
+    let style = match verdict.state {
+        _ if !report.ok => RED,
+        State::Doubtful => YELLOW,
+        _ => GREEN,
+    };
+    page.section("Verdict", style, [format!("{}: the server runs on {place}", word(verdict.state))]);
     page.text
 }
 
 fn stack(report: &Report<'_>) -> Vec<String> {
+    let torch = report
+        .torch
+        .map(|torch| format!("PyTorch {} ({}) in {}", torch.version, word(torch.build), torch.folder.display()));
     let Some(stack) = &report.stack else {
-        return vec!["no ROCm found; if the image has one, name it with --rocm-path".into()];
+        return ["no ROCm found; if the image has one, name it with --rocm-path".into()]
+            .into_iter()
+            .chain(torch)
+            .collect();
     };
     let version = stack.version.as_deref().unwrap_or("of an unknown version");
     let miopen = if stack.miopen.is_some() { "with" } else { "without" };
     let targets = if stack.targets.is_empty() { "unknown targets".into() } else { stack.targets.join(" ") };
-    let torch = report
-        .torch
-        .map(|torch| format!("PyTorch {} ({}) in {}", torch.version, word(torch.build), torch.folder.display()));
     let lines = [
         format!("ROCm {version} in {} ({}), {miopen} MIOpen", stack.folder, word(stack.layout)),
         format!("kernels for {targets}"),

@@ -1,21 +1,29 @@
 //! Why a GPU is out of reach, and the exact fix for the engine in use.
 
 use super::nodes::{DeviceNode, KFD};
-use super::{Survey, TorchBuild};
+use super::plan::Choice;
+use super::{Gfx, OVERRIDE, Survey, Torch, TorchBuild};
 use crate::context::Context;
 use crate::identity::Identity;
+use crate::settings::{Action, GpuMode};
 use crate::{files, host, text};
 use nix::errno::Errno;
 use std::path::Path;
 
+pub const WSL_FIX: &str = "mount /usr/lib/wsl/lib/libdxcore.so and /opt/rocm/lib/librocdxg.so into /usr/lib, and set HSA_ENABLE_DXG_DETECTION=1";
 pub const SELINUX_FIX: &str =
     "on the host, run `setsebool -P container_use_devices 1`, or add --security-opt label=disable";
 const DOCKERS_SHM_BYTES: u64 = 64 << 20;
 
-pub fn pass_devices(context: &Context) -> String {
+fn pass_devices(context: &Context) -> String {
     let flags = "add --device /dev/kfd --device /dev/dri";
-    let docker = format!("{flags} (`devices:` in Compose)");
-    context.engine().advise(&docker, flags, "request amd.com/gpu from AMD's device plugin; a hostPath grants no access")
+    for_engine(context, flags, "devices", "request amd.com/gpu from AMD's device plugin (a hostPath grants no access)")
+}
+
+/// For flags that Docker and Podman share.
+fn for_engine(context: &Context, flags: &str, compose_key: &str, kubernetes: &str) -> String {
+    let flags = format!("{flags} (`{compose_key}:` in Compose)");
+    context.engine().advise(&flags, &flags, kubernetes)
 }
 
 /// The cause and the fix for a node that cannot be opened.
@@ -46,11 +54,7 @@ pub fn denied(
         gids.sort_unstable();
         gids.dedup();
         let flags = format!("add --group-add {}", text::join(&gids, " --group-add "));
-        context.engine().advise(
-            &format!("{flags} (`group_add:` in Compose)"),
-            &flags,
-            &format!("set supplementalGroups: {gids:?}"),
-        )
+        for_engine(context, &flags, "group_add", &format!("set supplementalGroups: {gids:?}"))
     };
     (format!("cannot open {path} (gid {gid}, mode {mode:04o})"), fix)
 }
@@ -59,7 +63,8 @@ pub fn denied(
 pub fn absent(context: &Context, survey: &Survey<'_>) -> (String, String) {
     let topology = &survey.topology;
     let cause = match topology.not_passed.first() {
-        _ if !survey.has_kfd() => format!("no AMD GPU is passed in ({KFD} is missing)"),
+        _ if !survey.has_kfd() && !files::exists("/sys/module/amdgpu") => return no_driver(context),
+        _ if !survey.has_kfd() => format!("the host has an AMD GPU, but {KFD} is not passed in"),
         Some(render_node) => format!("the GPU's render node {render_node} is not passed in"),
         None if topology.denied_by_cgroup > 0 => "the device cgroup denies every GPU".to_owned(),
         None => {
@@ -69,11 +74,21 @@ pub fn absent(context: &Context, survey: &Survey<'_>) -> (String, String) {
             );
         }
     };
-    let fix = pass_devices(context);
-    if survey.has_kfd() || files::exists("/sys/module/amdgpu") {
-        return (cause, fix);
+    (cause, pass_devices(context))
+}
+
+fn no_driver(context: &Context) -> (String, String) {
+    let cause = "no AMD GPU found".to_owned();
+    // Most likely a CPU host, whose starts need no advice.
+    if context.is(Action::Start) && context.settings.gpu == GpuMode::Auto {
+        return (cause, String::new());
     }
-    (cause, format!("if the host has one, load amdgpu there (Docker Desktop's VM cannot) and {fix}"))
+    let fix = if files::read("/proc/sys/kernel/osrelease").is_ok_and(|release| release.contains("microsoft")) {
+        format!("this is WSL, so add --device /dev/dxg, {WSL_FIX}")
+    } else {
+        format!("load the amdgpu driver on the host (Docker Desktop's VM has none), then {}", pass_devices(context))
+    };
+    (cause, format!("{fix}. To run without a GPU, set ROCM_INIT_GPU=off"))
 }
 
 /// What is wrong with the image, whichever GPU it runs on.
@@ -99,7 +114,7 @@ pub fn check_image(context: &mut Context, survey: &Survey<'_>) {
     }
 }
 
-pub fn foreign_torch(torch: &super::Torch) -> (String, String) {
+pub fn foreign_torch(torch: &Torch) -> (String, String) {
     let kind = if torch.build == TorchBuild::Cuda { "CUDA" } else { "CPU" };
     let message = format!(
         "PyTorch {} in {} is a {kind} build, which cannot use an AMD GPU",
@@ -111,12 +126,7 @@ pub fn foreign_torch(torch: &super::Torch) -> (String, String) {
 
 pub fn check_shared_memory(context: &mut Context, gpus: usize) {
     if gpus > 1 && host::mounts::size(Path::new("/dev/shm")).is_some_and(|bytes| bytes <= DOCKERS_SHM_BYTES) {
-        let flag = "add --shm-size 8g";
-        let fix = context.engine().advise(
-            &format!("{flag} (`shm_size:` in Compose)"),
-            flag,
-            "mount an emptyDir with medium: Memory there",
-        );
+        let fix = for_engine(context, "add --shm-size 8g", "shm_size", "mount an emptyDir with medium: Memory there");
         let message = format!(
             "/dev/shm has at most {} MiB, too little for a server that spreads over {gpus} GPUs",
             DOCKERS_SHM_BYTES >> 20
@@ -125,18 +135,24 @@ pub fn check_shared_memory(context: &mut Context, gpus: usize) {
     }
 }
 
-/// What to do about a chip that the image has no kernels for.
-pub fn missing_kernels(chip: Option<super::Gfx>, targets: &[String]) -> String {
-    let Some(chip) = chip else { return String::new() };
-    let relatives =
-        targets.iter().filter_map(|name| super::Gfx::from_name(name)).filter(|target| target.major == chip.major);
+/// The cause and the fix when the image has no kernels for these GPUs.
+pub fn missing_kernels(survey: &Survey<'_>, choices: &[Choice<'_>]) -> (String, String) {
+    let targets = survey.stack.as_ref().map(|stack| stack.targets.list()).unwrap_or_default();
+    let chips = text::tally(choices.iter().map(Choice::name));
+    let fix = match (&choices[0].users_override, choices[0].gpu.gfx) {
+        (Some(variable), _) => format!("remove {variable}"),
+        (None, chip) => chip.map(|chip| other_kernels(chip, &targets)).unwrap_or_default(),
+    };
+    (format!("the image has no kernels for {chips}, only for {}", targets.join(" ")), fix)
+}
+
+fn other_kernels(chip: Gfx, targets: &[String]) -> String {
     let fix = format!("use an image built for {chip}");
-    let variable = super::OVERRIDE;
     match chip.safe_override().filter(|target| targets.contains(&target.to_string())) {
-        Some(target) => format!("{fix}, or set {variable}={}", target.version()),
-        None => match relatives.into_iter().find(|&target| chip.may_run_as(target)) {
+        Some(target) => format!("{fix}, or set {OVERRIDE}={}", target.version()),
+        None => match targets.iter().filter_map(|name| Gfx::from_name(name)).find(|&target| chip.may_run_as(target)) {
             Some(target) => format!(
-                "{fix}. {variable}={} is often tried, but some kernels can fail or hang on this chip",
+                "{fix}. {OVERRIDE}={} is often tried, but some kernels can fail or hang on this chip",
                 target.version()
             ),
             None => fix,

@@ -80,7 +80,8 @@ impl Gfx {
 
     /// Whether people run this chip as that target, although it is not known to be safe.
     pub fn may_run_as(self, target: Self) -> bool {
-        self.generic().is_some_and(|family| target.generic() == Some(family)) && target.step == 0
+        let is_older_relative = self.generic().is_some_and(|family| target.generic() == Some(family)) && target < self;
+        is_older_relative && target.step == 0 && (self.major >= 10 || self.is_integrated())
     }
 
     /// The name of the generic target whose code runs on this chip.

@@ -13,6 +13,12 @@ pub fn given(environment: &Environment) -> Vec<String> {
     ALL.iter().filter_map(|name| Some(format!("{name}={:?}", crate::text::excerpt(&environment.text(name)?)))).collect()
 }
 
+/// Whether a mask hides every GPU on purpose, whichever GPUs there are.
+pub fn say_none(environment: &Environment) -> bool {
+    let masks = [environment.get(ROCR), environment.get(HIP).or(environment.get(CUDA))];
+    masks.into_iter().flatten().any(|mask| mask.is_empty() || mask == "-1")
+}
+
 /// The indices of the GPUs that the server sees, in HIP's order.
 pub fn visible(environment: &Environment, gpus: &[Gpu]) -> Vec<usize> {
     let all = (0..gpus.len()).collect();

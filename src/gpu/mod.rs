@@ -7,10 +7,13 @@ mod masks;
 mod nodes;
 mod overrides;
 mod plan;
+#[cfg(test)]
+mod properties;
 mod stack;
 mod topology;
 mod verdict;
 mod verify;
+mod weigh;
 
 pub use gfx::Gfx;
 pub use judge::judge;

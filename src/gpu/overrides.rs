@@ -10,12 +10,12 @@ pub fn per_node_name(gpu: &Gpu) -> String {
     format!("{OVERRIDE}_{}", gpu.position)
 }
 
-/// The variable that applies to this GPU, and its value. `0.0.0` overrides nothing.
+/// The variable that applies to this GPU, and its value. `0.0.0` asks for the chip itself.
 pub fn applying(environment: &Environment, gpu: &Gpu) -> Option<(String, Gfx)> {
     let (name, value) = [per_node_name(gpu), OVERRIDE.to_owned()]
         .into_iter()
         .find_map(|name| environment.text(&name).map(|value| (name, value)))?;
-    Gfx::from_override(&value).filter(|target| target.major > 0).map(|target| (name, target))
+    Some((name, Gfx::from_override(&value).filter(|target| target.major > 0).or(gpu.gfx)?))
 }
 
 pub fn fits(gpu: &Gpu, target: Gfx) -> bool {
@@ -44,5 +44,17 @@ pub fn remove_dangerous(environment: &mut Environment, visible: &[&Gpu], finding
             target.version()
         );
         findings.warning("override-removed", message, "remove the variable, or force it with --gfx-override trust");
+    }
+}
+
+/// ROCr counts CPU nodes too, so the `_0` that some guides give does nothing.
+pub fn warn_of_strays(environment: &Environment, gpus: &[Gpu], findings: &mut Findings) {
+    let names = environment.iter().filter_map(|(name, _)| name.to_str());
+    for name in names.filter(|name| name.starts_with(OVERRIDE) && *name != OVERRIDE) {
+        if gpus.iter().all(|gpu| per_node_name(gpu) != name) {
+            let numbers = text::join(gpus.iter().map(|gpu| format!("_{} for {}", gpu.position, gpu.name())), ", ");
+            let message = format!("{name} applies to no GPU, because ROCm's number counts CPU nodes too");
+            findings.warning("override-stray", message, format!("remove it, or use {numbers}"));
+        }
     }
 }

@@ -32,10 +32,12 @@ pub struct Plan<'survey> {
     /// In HIP's order.
     pub visible: Vec<Choice<'survey>>,
     pub hidden: Vec<Choice<'survey>>,
+    /// The user set no mask, so rocm-init may.
+    pub may_select: bool,
 }
 
 impl Choice<'_> {
-    fn needs_our_override(&self) -> bool {
+    pub fn needs_our_override(&self) -> bool {
         self.users_override.is_none() && self.runs_as != self.gpu.gfx
     }
 
@@ -60,7 +62,7 @@ pub fn plan<'survey>(
     findings: &mut Findings,
 ) -> Plan<'survey> {
     let indices = masks::visible(environment, gpus);
-    let may_select = masks::given(environment).is_empty();
+    overrides::warn_of_strays(environment, gpus, findings);
     if mode != OverrideMode::Trust {
         overrides::remove_dangerous(
             environment,
@@ -68,7 +70,7 @@ pub fn plan<'survey>(
             findings,
         );
     }
-    let mut plan = Plan::default();
+    let mut plan = Plan { may_select: masks::given(environment).is_empty(), ..Plan::default() };
     for &index in &indices {
         let gpu = &gpus[index];
         let users = overrides::applying(environment, gpu);
@@ -81,20 +83,19 @@ pub fn plan<'survey>(
         plan.visible.push(choice);
     }
     if mode != OverrideMode::Trust {
-        plan.hide_misfits(may_select, findings);
+        plan.hide_misfits(findings);
     }
-    plan.hide_unsupported(may_select);
+    plan.hide_unsupported();
     plan.set_overrides(gpus, image, environment);
     // Again, for a GPU whose override this runtime could not take.
-    plan.hide_unsupported(may_select);
-    if may_select {
+    plan.hide_unsupported();
+    if plan.may_select {
         // Most servers use only device 0, so the best GPU goes there.
         if plan.visible.iter().any(Choice::is_supported) {
             plan.visible.sort_by_key(|choice| (!choice.is_supported(), choice.gpu.integrated));
         }
-        let selected: Vec<_> = plan.visible.iter().map(|choice| choice.index).collect();
-        if selected != indices {
-            masks::select(environment, &selected, "the usable GPUs, best first");
+        if plan.indices() != indices {
+            plan.select(environment);
         }
     }
     plan.warn_of_needless_overrides(image, findings);
@@ -120,13 +121,26 @@ fn choose<'survey>(
     Choice { gpu, index, runs_as, has_kernels, users_override: users.map(|(name, _)| name) }
 }
 
+/// A discrete GPU that works as it is, and that one override for all would spoil.
+fn is_rival(choice: &Choice<'_>, target: Gfx) -> bool {
+    choice.is_supported() && !choice.gpu.integrated && !choice.needs_our_override() && choice.runs_as != Some(target)
+}
+
 impl<'survey> Plan<'survey> {
-    fn hide(&mut self, unwanted: impl Fn(&Choice<'survey>) -> bool) {
+    fn indices(&self) -> Vec<usize> {
+        self.visible.iter().map(|choice| choice.index).collect()
+    }
+
+    pub fn select(&self, environment: &mut Environment) {
+        masks::select(environment, &self.indices(), "the usable GPUs, best first");
+    }
+
+    pub fn hide(&mut self, unwanted: impl Fn(&Choice<'survey>) -> bool) {
         self.hidden.extend(self.visible.extract_if(.., |choice| unwanted(choice)));
     }
 
     /// The user's override fits only some of the GPUs.
-    fn hide_misfits(&mut self, may_select: bool, findings: &mut Findings) {
+    fn hide_misfits(&mut self, findings: &mut Findings) {
         let is_misfit = |choice: &Choice<'_>| choice.runs_as.is_some_and(|target| !overrides::fits(choice.gpu, target));
         let misfits =
             text::tally(self.visible.iter().filter(|choice| is_misfit(choice)).map(|choice| choice.gpu.name()));
@@ -134,10 +148,10 @@ impl<'survey> Plan<'survey> {
             return;
         }
         let cause = format!("{OVERRIDE} is of another generation than {misfits}");
-        if may_select {
+        if self.may_select {
             findings.warning(
                 "override-misfit",
-                format!("{cause}, so that is hidden"),
+                format!("{cause}, so the server does not get that GPU"),
                 "remove the variable to use every GPU",
             );
             self.hide(is_misfit);
@@ -147,8 +161,8 @@ impl<'survey> Plan<'survey> {
         }
     }
 
-    fn hide_unsupported(&mut self, may_select: bool) {
-        if may_select && self.visible.iter().any(|choice| choice.is_supported() && !choice.gpu.integrated) {
+    fn hide_unsupported(&mut self) {
+        if self.may_select && self.visible.iter().any(|choice| choice.is_supported() && !choice.gpu.integrated) {
             self.hide(|choice| {
                 choice.has_kernels == Some(false) || (choice.gpu.integrated && choice.needs_our_override())
             });
@@ -157,9 +171,8 @@ impl<'survey> Plan<'survey> {
 
     fn set_overrides(&mut self, gpus: &[Gpu], image: &dyn Image, environment: &mut Environment) {
         const REASON: &str = "the image has kernels only for this close relative";
-        let Some(target) =
-            self.visible.iter().find(|choice| choice.needs_our_override()).and_then(|choice| choice.runs_as)
-        else {
+        let needy = self.visible.iter().filter(|choice| choice.needs_our_override());
+        let Some(target) = needy.min_by_key(|choice| choice.gpu.integrated).and_then(|choice| choice.runs_as) else {
             return;
         };
         let all_agree = self.visible.iter().all(|choice| choice.runs_as == Some(target));
@@ -173,7 +186,8 @@ impl<'survey> Plan<'survey> {
                     REASON,
                 );
             }
-        } else if all_agree {
+        } else if all_agree || (self.may_select && !self.visible.iter().any(|choice| is_rival(choice, target))) {
+            self.hide(|choice| choice.runs_as != Some(target));
             environment.set(OVERRIDE, target.version(), REASON);
         } else {
             for choice in self.visible.iter_mut().filter(|choice| choice.needs_our_override()) {

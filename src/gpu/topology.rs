@@ -10,7 +10,7 @@ use std::path::Path;
 const NODES: [&str; 2] = ["/sys/class/kfd/kfd/topology/nodes", "/sys/devices/virtual/kfd/kfd/topology/nodes"];
 const MI300A: u64 = 0x74a0;
 
-/// PCI ids by target, for kernels from before `gfx_target_version`.
+/// PCI ids by target. As in ROCr they come first, since older kernels name no target or a relative's.
 const OLD_DEVICES: [(&str, &[std::ops::RangeInclusive<u64>]); 13] = [
     ("gfx803", &[0x67c0..=0x67ff, 0x6980..=0x699f, 0x6fdf..=0x6fdf, 0x7300..=0x730f]),
     ("gfx900", &[0x6860..=0x687f]),
@@ -108,8 +108,8 @@ impl Gpu {
         if simds == 0 {
             return None;
         }
-        let by_device = || OLD_DEVICES.iter().find(|(_, ranges)| ranges.iter().any(|range| range.contains(&device)));
-        let gfx = Gfx::from_kfd(value("gfx_target_version")).or_else(|| Gfx::from_name(by_device()?.0));
+        let known = OLD_DEVICES.iter().find(|(_, ranges)| ranges.iter().any(|range| range.contains(&device)));
+        let gfx = known.map_or_else(|| Gfx::from_kfd(value("gfx_target_version")), |(name, _)| Gfx::from_name(name));
         Some(Self {
             node,
             position,

@@ -88,6 +88,7 @@ impl<'survey> Verifier<'survey> {
         let driver = ["/proc/sys/kernel/osrelease", "/sys/module/amdgpu/version"].map(|path| files::read(path).ok());
         let mut variables = state::relevant_variables(&context.environment);
         variables.retain(|variable| !variable.starts_with("MIOPEN_"));
+        variables.extend(["LD_LIBRARY_PATH", "LD_PRELOAD"].iter().filter_map(|name| context.environment.text(name)));
         let facts = format!("{} {has_kernels:?} {rocblas:?} {libraries:?} {driver:?} {variables:?}", model.key);
         let path = state::path(&self.folder, "verdict", &facts);
         let cached = || state::load::<Check>(&path).filter(|check| check.still_holds(context));

@@ -41,7 +41,8 @@ impl Torch {
             } else {
                 TorchBuild::Cpu
             };
-        Some(Self { folder, version, build })
+        // An uninstall can leave the bare folder behind.
+        (build != TorchBuild::Cpu || !version.is_empty()).then_some(Self { folder, version, build })
     }
 
     pub fn rocm_version(&self) -> Option<String> {
@@ -53,22 +54,32 @@ impl Torch {
 pub fn site_packages(environment: &Environment, program: &Program) -> Option<PathBuf> {
     let programs = program.interpreter().into_iter().chain(program.path.as_deref());
     let prefix_of_bin = |folder: &Path| folder.parent().filter(|_| folder.ends_with("bin")).map(Path::to_owned);
+    let is_python = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"));
+    let is_system = |prefix: &Path| ["/", "/usr", "/usr/local"].iter().any(|system| prefix == Path::new(system));
+    let home = environment.path("HOME").map(|home| home.join(".local"));
+    let system = ["/usr/local", "/usr"].map(PathBuf::from);
+    // The system's own Python sees no venv, such as a stale one that was copied in with the source.
+    if programs.clone().any(|path| is_python(path) && path.ancestors().nth(2).is_some_and(is_system)) {
+        return first_site(environment, home.into_iter().chain(system));
+    }
     let mut prefixes: Vec<_> = programs.filter_map(|path| prefix_of_bin(path.parent()?)).collect();
     prefixes.extend(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| environment.path(name)));
     prefixes.extend(environment.paths("PATH").iter().filter_map(|folder| prefix_of_bin(folder)));
     // A command of the system's, such as a shell, says nothing about the Python that it starts.
-    prefixes.retain(|prefix| !["/", "/usr", "/usr/local"].iter().any(|system| prefix == Path::new(system)));
+    prefixes.retain(|prefix| !is_system(prefix));
     prefixes.dedup();
-    prefixes.extend(environment.path("HOME").map(|home| home.join(".local")));
+    prefixes.extend(home);
     prefixes.extend(USUAL_VENVS.iter().filter_map(|venv| std::path::absolute(venv).ok()));
-    prefixes.extend(["/usr/local", "/usr"].map(PathBuf::from));
-    let mut sites =
-        environment.paths("PYTHONPATH").into_iter().chain(prefixes.iter().flat_map(|prefix| sites_of(prefix)));
+    first_site(environment, prefixes.into_iter().chain(system))
+}
+
+fn first_site(environment: &Environment, prefixes: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
+    let mut sites = environment.paths("PYTHONPATH").into_iter().chain(prefixes.flat_map(|prefix| sites_of(&prefix)));
     sites.find(|site| ["torch", "_rocm_sdk_core"].iter().any(|package| files::exists(site.join(package))))
 }
 
 /// Asks by name, since a folder with thousands of entries is slow to list.
-fn sites_of(prefix: &Path) -> impl Iterator<Item = PathBuf> {
+fn sites_of(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let libraries = ["lib", "lib64"].map(|name| prefix.join(name)).into_iter().filter(|folder| files::exists(folder));
     let pythons = libraries.flat_map(|folder| {
         let names = PYTHON_MINORS.rev().map(|minor| format!("python3.{minor}")).chain(["python3".to_owned()]);
