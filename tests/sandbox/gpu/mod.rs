@@ -1,0 +1,8 @@
+//! The GPU verdict, `doctor` and `health`, on made-up hosts and images.
+
+mod access;
+mod choice;
+mod doctor;
+mod rig;
+mod stacks;
+mod verify;
