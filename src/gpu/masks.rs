@@ -33,10 +33,13 @@ fn uuid(gpu: &Gpu) -> Option<String> {
     (gpu.unique_id != 0).then(|| format!("GPU-{:016x}", gpu.unique_id))
 }
 
-/// The list ends at junk, a duplicate, or a UUID that fits no GPU or several.
+/// The list ends at junk, a duplicate, or a UUID that fits no GPU or several. A gap fails the runtime.
 fn rocr(mask: &str, gpus: &[Gpu]) -> Vec<usize> {
     let mut chosen = Vec::new();
-    for word in mask.split(',').map(|word| word.trim().to_ascii_uppercase()) {
+    for word in mask.split_terminator(',').map(|word| word.trim().to_ascii_uppercase()) {
+        if word.is_empty() {
+            return Vec::new();
+        }
         let index = if word.starts_with("GPU-") && word.len() > "GPU-".len() {
             let fits =
                 |index: &usize| uuid(&gpus[*index]).is_some_and(|uuid| uuid.to_ascii_uppercase().starts_with(&word));

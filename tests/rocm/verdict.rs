@@ -123,7 +123,8 @@ fn a_chip_that_the_real_rocblas_aborts_on_falls_to_the_cpu() {
 
 #[test]
 fn doctor_leaves_no_trace_of_the_real_probe() {
-    let list = "find / /app/data /dev/shm -xdev -newer /app/data/mark";
+    // ROCm's compiler makes files in /tmp, and removes them.
+    let list = "find / /app/data /dev/shm -xdev -newer /app/data/mark ! -path /tmp";
     let script = format!("touch /app/data/mark; rocm-init doctor --verify on || :; echo changed=$({list})");
     sh(&Sim::new(), &script).printed("wrong result").has("changed", "");
 }
