@@ -44,15 +44,16 @@ pub fn parse(sources: &mut Sources, yaml: &[u8], path: &Path) -> Result<()> {
     ensure!(!yaml.contains(&0), "it is UTF-16 or not text; save it as UTF-8");
     let yaml = str::from_utf8(yaml).ok().context("it is not UTF-8; save it as UTF-8")?;
     ensure!(yaml.matches(['[', '{']).count() <= MOST_BRACKETS, "it has more than {MOST_BRACKETS} brackets");
-    let document = serde_yaml::Deserializer::from_str(yaml.trim_start_matches('\u{feff}'));
-    document.deserialize_any(Document { sources, path }).map_err(|error| {
-        // The scanner's own words do not name a character that nobody can see.
-        let line = error.location().and_then(|at| yaml.lines().nth(at.line().checked_sub(1)?)).unwrap_or_default();
-        let has_odd_space = line.contains(['\t', '\u{a0}']);
-        anyhow!(
-            "{error}{}",
-            if has_odd_space { "; replace that line's tabs or non-breaking spaces with spaces" } else { "" }
-        )
+    // Text that was copied from a web page has non-breaking spaces.
+    let yaml = yaml.trim_start_matches('\u{feff}').replace('\u{a0}', " ");
+    serde_yaml::Deserializer::from_str(&yaml).deserialize_any(Document { sources, path }).map_err(|error| {
+        // The scanner does not name the character at which it stopped.
+        let rest = error.location().and_then(|at| yaml.get(at.index()..)).unwrap_or_default();
+        match rest.chars().next() {
+            Some('\t') => anyhow!("{error}; indent with spaces, not tabs"),
+            Some('`') => anyhow!("{error}; remove the backticks"),
+            _ => error.into(),
+        }
     })
 }
 

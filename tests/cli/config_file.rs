@@ -14,6 +14,7 @@ fn a_file_works_however_it_was_saved_or_typed() {
         CLEAN.replace(": ", ":\t"),
         CLEAN.replace('_', "-").replace("off", "false"),
         CLEAN.replace("hybrid", "“hybrid”").replace('4', "' 4'"),
+        CLEAN.replace(' ', "\u{a0}"),
         CLEAN.to_uppercase(),
         format!("---\n{CLEAN}cache_dir:\nvolume: []\nuser: ~\n...\n"),
         "{\"gpu\": \"off\", \"find_mode\": \"hybrid\", \"init\": \"always\", \"remap_exit\": 4}".to_owned(),
@@ -35,14 +36,15 @@ fn a_file_may_be_empty() {
 #[test]
 fn a_faulty_file_is_refused_with_the_cause() {
     let utf16: Vec<_> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 13] = [
         (b"gpu: off\nvolumes: data", "unknown key \"volumes\"; did you mean volume?"),
         (b"ROCM_INIT_GPU: off", "did you mean gpu?"),
         (b"cache_dir: a\ncache-dir: b", "\"cache_dir\" is given twice"),
         (b"gpu: [auto, off]", "expected one value"),
         (b"volume:\n  - path: data", "expected one value at line 2"),
-        (b"volume:\n\t- data", "tabs"),
-        ("gpu: off\n\u{a0}init:\u{a0}never\ntune: on".as_bytes(), "line 2"),
+        ("# é\nvolume:\n\t- data".as_bytes(), "not tabs"),
+        ("# é\ngpu: off\n\tinit: never".as_bytes(), "tab"),
+        (b"```yaml\ngpu: off\n```", "backticks"),
         (b"gpu: off\n---\ngpu: auto", "more than one document"),
         (b"- gpu", "`key: value`"),
         (b"TOKEN=hunter2", "`key: value`"),

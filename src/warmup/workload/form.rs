@@ -52,7 +52,8 @@ fn after<'text>(text: &'text str, prefix: &str) -> Option<&'text str> {
 /// What follows the program's name, which people also leave out.
 fn command(line: &str) -> Option<&str> {
     let named = memchr2_iter(b'M', b'm', line.as_bytes()).filter_map(|at| after(&line[at..], "MIOpenDriver"));
-    let named = named.map(|rest| after(rest, ".exe").unwrap_or(rest).trim_start_matches(['"', '\'']).trim_start());
+    let named = named.map(|rest| after(rest, ".exe").unwrap_or(rest).trim_start_matches(['"', '\'']));
+    let named = named.filter_map(|rest| rest.strip_prefix(char::is_whitespace)).map(str::trim_start);
     let command = named.chain([line]).find(|command| starts_convolution(command))?;
     // A JSON log closes its string here.
     let end = memchr::memchr3(b'"', b'\'', b'`', command.as_bytes()).unwrap_or(command.len());

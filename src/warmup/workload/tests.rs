@@ -64,6 +64,7 @@ fn a_shape_may_be_typed_in_many_ways() {
         KEY.to_lowercase(),
         KEY.to_uppercase(),
         logged().replace(' ', "\t"),
+        format!("{}{}", "MIOpenDriverconv".repeat(10_000), logged()),
         logged().replace(' ', "\u{a0} "),
         format!("/opt/MIOpenDriver/bin/miopendriver {FLAGS}"),
         format!(r#"& "C:\ROCm\bin\MIOpenDriver.exe" {FLAGS}"#),
