@@ -72,18 +72,17 @@ impl Collector {
             "it is larger than {} GiB; shorten it with: grep -o 'MIOpenDriver.*' | sort -u",
             MOST_BYTES >> 30
         );
-        Self::of(file.take(MOST_BYTES))
+        Self::default().read(file.take(MOST_BYTES))
     }
 
-    fn of(source: impl Read) -> Result<Self> {
-        let mut collector = Self::default();
+    fn read(mut self, source: impl Read) -> Result<Self> {
         lines::each(source, |number, line| {
-            collector.add_line(number, line);
-            ensure!(collector.shapes.len() <= MOST_SHAPES, "it holds more than {MOST_SHAPES} different shapes");
+            self.add_line(number, line);
+            ensure!(self.shapes.len() <= MOST_SHAPES, "it holds more than {MOST_SHAPES} different shapes");
             Ok(())
         })?;
-        collector.give_up_unfinished();
-        Ok(collector)
+        self.give_up_unfinished();
+        Ok(self)
     }
 
     fn add_line(&mut self, number: usize, line: &str) {

@@ -37,7 +37,7 @@ fn command(shape: &Shape) -> String {
 }
 
 fn collect(bytes: &[u8]) -> Vec<Shape> {
-    Collector::of(bytes).unwrap().shapes
+    Collector::default().read(bytes).unwrap().shapes
 }
 
 proptest! {

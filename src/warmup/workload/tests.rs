@@ -10,7 +10,7 @@ fn logged() -> String {
 
 /// The keys, and the faults with their line numbers.
 fn collect(bytes: impl AsRef<[u8]>) -> (Vec<String>, Vec<(usize, String)>) {
-    let file = Collector::of(bytes.as_ref()).unwrap();
+    let file = Collector::default().read(bytes.as_ref()).unwrap();
     (file.shapes.iter().map(Shape::to_string).collect(), file.faults)
 }
 
@@ -161,10 +161,16 @@ fn what_is_wrong_with_a_file_is_said_briefly() {
 }
 
 #[test]
-fn the_limit_counts_different_shapes_and_not_lines() {
-    let lines = |line: fn(usize) -> String| text::join((1..=MOST_SHAPES + 1).map(line), "\n");
-    let different = lines(|length| format!("1-1-{length}-1x1-1-1-{length}-1-0x0-1x1-1x1-0-NCHW-FP32-F"));
-    let error = Collector::of(different.as_bytes()).err().unwrap();
+fn a_shape_counts_once_whatever_follows_it() {
+    assert_holds_the_shape(text::join((0..9).map(|time| format!("{} at {time}", logged())), "\n"));
+}
+
+#[test]
+fn too_many_different_shapes_are_refused() {
+    let key = |length| format!("1-1-{length}-1x1-1-1-{length}-1-0x0-1x1-1x1-0-NCHW-FP32-F");
+    let shapes = vec![KEY.parse().unwrap(); MOST_SHAPES - 2];
+    let nearly_full = || Collector { shapes: shapes.clone(), ..Collector::default() };
+    assert!(nearly_full().read(text::join([1, 2, 1].map(key), "\n").as_bytes()).is_ok());
+    let error = nearly_full().read(text::join([1, 2, 3].map(key), "\n").as_bytes()).err().unwrap();
     assert!(error.to_string().contains("more than 200000 different shapes"));
-    assert_eq!(collect(lines(|time| format!("{KEY} at {time}"))).0, [KEY]);
 }
