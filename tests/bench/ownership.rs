@@ -1,7 +1,7 @@
 //! Repairing a volume, against `chown -R`.
 
 use crate::common::wait_for;
-use crate::measure::{command, compare, milliseconds, race, state};
+use crate::measure::{command, compare, race, state};
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -9,15 +9,17 @@ use std::time::Duration;
 const FILES: usize = 200_000;
 const ROUNDS: usize = 5;
 
-/// Each shape gives the path of file number n.
-const TREES: [(&str, fn(usize) -> String); 4] = [
+/// Gives the path of file number n.
+type Naming = fn(usize) -> String;
+
+const TREES: [(&str, Naming); 4] = [
     ("wide", |n| format!("{}/{}/{n}", n / 10_000, n / 100)),
     ("flat", |n| n.to_string()),
     ("deep", |n| format!("{}{n}", "d/".repeat(n / 200))),
     ("model cache", |n| format!("models--{}/{}/{n:040x}", n / 20, if n % 2 == 0 { "blobs" } else { "snapshots/main" })),
 ];
 
-fn plant(top: &str, files: usize, name: fn(usize) -> String) {
+fn plant(top: &str, files: usize, name: Naming) {
     for path in (0..files).map(|n| Path::new(top).join(name(n))) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         if path.parent().unwrap().ends_with("main") {
@@ -38,7 +40,7 @@ pub fn run() {
         let top = format!("/app/data/{index}");
         plant(&top, FILES, name);
         let peer = format!("/usr/bin/chown -R 999:999 {top}");
-        let spoil = || drop(milliseconds(&mut command(&format!("chown -R 0:0 {top}"))));
+        let spoil = || assert!(command(&format!("chown -R 0:0 {top}")).status().unwrap().success());
         let [start, full] = ["/bin/true", "--chown full /bin/true"].map(|rest| ours(&top, rest));
         compare(&format!("first repair of {FILES} files, {shape}"), "chown -R", race(ROUNDS, spoil, [&peer, &start]));
         let [theirs, full, restart] = race(ROUNDS, || (), [&peer, &full, &start]);
