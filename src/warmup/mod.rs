@@ -183,6 +183,10 @@ impl<'start> Warmup<'start> {
             if attempt.suspects_cache && heal::run(self.caches, Depth::Deep, true, &mut context.findings) {
                 attempt = self.attempt(context, job, &mut shapes);
             }
+            if attempt.timed_out {
+                // The kill may have cut a line of the find-db.
+                heal::run(self.caches, Depth::Quick, true, &mut context.findings);
+            }
             is_done &= !attempt.timed_out && !attempt.is_broken;
         }
         is_done && shapes.is_none_or(|shapes| !shapes.lacks_file)
@@ -219,7 +223,11 @@ impl<'start> Warmup<'start> {
                 "the next start goes on from there"
             };
             let message = format!("the warm-up timed out after {}; {next}", humantime::format_duration(timeout));
-            context.findings.warning("warmup-timeout", message, "raise --warmup-timeout, or use --warmup background");
+            context.findings.warning(
+                "warmup-timeout",
+                message,
+                "raise --warmup-timeout; with --warmup background, nothing waits for it",
+            );
             Progress::TimedOut { stalls, timeout }
         } else if shapes.as_ref().is_some_and(|shapes| shapes.lacks_file) {
             // So that every start says what is wrong with the file.
