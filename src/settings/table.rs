@@ -106,7 +106,8 @@ settings! {
         tune: Switch bool = "off", "";
     }
     "Init" {
-        /// When to stay as init. With auto, only as PID 1; otherwise the command replaces rocm-init.
+        /// When to stay as init. With auto, as PID 1 or with -g, -e or -r; otherwise the command
+        /// replaces rocm-init.
         init: One InitMode = "auto", "auto|always|never";
         /// Signal the command's whole group.
         signal_group "g": Switch bool = "off", "";

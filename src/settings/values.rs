@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 const LONGEST_SPAN: Duration = Duration::from_secs(7 * 24 * 3600);
+const MOST_DIGITS: usize = 12;
 
 pub trait Word: Sized {
     /// The error says what to write instead.
@@ -95,7 +96,10 @@ impl Word for Span {
     fn parse(word: &str) -> Result<Self, String> {
         let unit = if word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') { "s" } else { "" };
         // In lower case, so that `5M` is minutes and not months.
-        let span = humantime::parse_duration(&format!("{}{unit}", word.to_ascii_lowercase())).ok();
+        let typed = format!("{}{unit}", word.to_ascii_lowercase());
+        // humantime panics where a sum just passes u64::MAX seconds.
+        let is_modest = word.bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS;
+        let span = is_modest.then(|| humantime::parse_duration(&typed).ok()).flatten();
         let span = span.filter(|span| *span <= LONGEST_SPAN).map(Self);
         span.ok_or_else(|| "use a time such as 500ms, 30s or 5m, of at most 7 days".into())
     }

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 /// Key, value and fix. Were one taken, it would still name nothing outside the scratch folder.
-const BAD: [(&str, &str, &str); 36] = [
+const BAD: [(&str, &str, &str); 37] = [
     ("user", "no-such-account", "use one that it has, or a number"),
     ("user", "a:b:c", "USER:GROUP"),
     ("user", "4294967296", "use an id from 0 to"),
@@ -39,6 +39,7 @@ const BAD: [(&str, &str, &str); 36] = [
     ("parent_death_signal", "RTMAX-40", "a signal's name"),
     ("rewrite_signal", "TERM", "FROM:TO"),
     ("rewrite_signal", "KILL:TERM", "never forwarded"),
+    ("grace", "18446744073709551615s 1000000000ns", "at most 7 days"),
     ("grace", "-1", "such as 500ms"),
     ("grace", "1,5s", "such as 500ms"),
     ("log_level", "loud", "off, error, warn, info, debug"),
