@@ -43,6 +43,6 @@ pub struct Claim {
 pub struct Ownership {
     /// What a start would repair or create. Only `doctor` fills this.
     pub promised: Vec<PathBuf>,
-    /// The declared volumes that are known to hold no other mount.
+    /// The declared volumes that were seen whole, and hold no other mount and no wrong file.
     plain_volumes: Vec<PathBuf>,
 }

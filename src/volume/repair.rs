@@ -59,6 +59,9 @@ impl Repair<'_> {
 
     fn try_claim(&mut self, claim: &Claim) -> Result<Tally> {
         let declared = matches!(claim.extent, Extent::Volume);
+        if !declared && self.is_plainly_right(claim) {
+            return Ok(Tally::default());
+        }
         let mut found = resolve(&claim.path)?;
         let path = found.destination();
         ensure!(!is_system_folder(&path), "it leads to the system folder {}", path.display());
@@ -95,6 +98,16 @@ impl Repair<'_> {
             Extent::TopIfEmpty => self.entries(claim, &found, &rule, |_| false),
             Extent::Entries(is_ours) => self.entries(claim, &found, &rule, is_ours),
         }
+    }
+
+    /// Spares most starts the careful opening. Being misled here only skips a repair.
+    fn is_plainly_right(&self, claim: &Claim) -> bool {
+        let top_is_right = || match claim.path.metadata() {
+            Ok(top) => top.uid() == self.identity.uid,
+            Err(_) => !claim.create,
+        };
+        self.ownership.plain_volumes.iter().any(|volume| claim.path.starts_with(volume))
+            || (matches!(claim.extent, Extent::Top | Extent::TopIfEmpty) && top_is_right())
     }
 
     fn tree(&mut self, claim: &Claim, found: &Resolved, rule: &Rule<'_>) -> Result<Tally> {
