@@ -67,13 +67,11 @@ impl Launcher {
         if let Ok(path) = std::env::join_paths(folders) {
             environment.set("LD_LIBRARY_PATH", path, "the probe");
         }
-        if !context.applies() {
-            environment.set("AMD_COMGR_CACHE", "0", "doctor changes nothing");
-        }
         Ok(Self { file, library: library.to_owned(), environment })
     }
 
-    pub fn start(&self, task: Task, device: usize) -> Result<Probe, Reply> {
+    /// Without `fills_comgr`, comgr's cache stays as it is.
+    pub fn start(&self, task: Task, device: usize, fills_comgr: bool) -> Result<Probe, Reply> {
         let (output, writer) = io::pipe().map_err(cannot_start)?;
         let mut command = Command::new(format!("/proc/self/fd/{}", self.file.as_raw_fd()));
         std::os::unix::process::CommandExt::arg0(&mut command, "rocm-init-probe");
@@ -87,6 +85,9 @@ impl Launcher {
             // Only this mode replaces a bad record.
             command.env("MIOPEN_FIND_MODE", "NORMAL");
         }
+        if !fills_comgr {
+            command.env("AMD_COMGR_CACHE", "0");
+        }
         command.stdin(Stdio::piped()).stdout(writer.try_clone().map_err(cannot_start)?).stderr(writer);
         let child = confine(&mut command).spawn().map_err(cannot_start)?;
         tracing::debug!("started the probe: {task:?} on device {device}");
@@ -98,6 +99,11 @@ impl Probe {
     /// A failure to send shows as the probe's end.
     pub fn send(&mut self, line: &str) {
         let _ = self.child.stdin.as_mut().map(|input| input.write_all(format!("{line}\n").as_bytes()));
+    }
+
+    /// Tells it that there is no more work.
+    pub fn dismiss(&mut self) {
+        self.child.stdin = None;
     }
 
     /// The next event of any probe, with its index, or nothing at the deadline.
@@ -129,7 +135,7 @@ impl Probe {
 
     /// Lets the probes end by themselves, within bounds.
     pub fn finish_all(mut probes: Vec<Self>, deadline: Instant) {
-        probes.iter_mut().for_each(|probe| probe.child.stdin = None);
+        probes.iter_mut().for_each(Self::dismiss);
         let deadline = deadline.min(Instant::now() + TO_EXIT);
         while let Some((index, event)) = (!probes.is_empty()).then(|| Self::next_event(&mut probes, deadline)).flatten()
         {

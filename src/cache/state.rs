@@ -45,7 +45,7 @@ pub fn relevant_variables(environment: &Environment) -> Vec<String> {
 
 /// A damaged record, or one of another version, is the same as none: the work is done again.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let mut text = String::new();
+    let mut text = String::with_capacity(1024);
     files::open(path).ok()?.0.take(MOST_BYTES).read_to_string(&mut text).ok()?;
     decode(&text)
 }

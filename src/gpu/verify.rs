@@ -111,8 +111,8 @@ impl<'survey> Verifier<'survey> {
 }
 
 fn probe(context: &Context, stack: &Stack, rocblas: &Path, model: &Model) -> Check {
-    let started =
-        Launcher::new(context, stack, rocblas).and_then(|launcher| launcher.start(Task::Verify, model.device));
+    let started = Launcher::new(context, stack, rocblas)
+        .and_then(|launcher| launcher.start(Task::Verify, model.device, context.applies()));
     let mut probes = match started {
         Ok(probe) => [probe],
         Err(reply) => return Check::new(context, Outcome::Unloadable, reply.detail),

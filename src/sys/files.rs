@@ -34,7 +34,8 @@ impl Status {
 
 /// Describes `name` in `folder` without following a link, or `folder` itself if `name` is empty.
 pub fn status_at(folder: impl AsFd, name: &CStr) -> nix::Result<Status> {
-    let flags = libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT | libc::AT_EMPTY_PATH;
+    let flags =
+        libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT | if name.is_empty() { libc::AT_EMPTY_PATH } else { 0 };
     let wanted = libc::STATX_TYPE
         | libc::STATX_MODE
         | libc::STATX_NLINK

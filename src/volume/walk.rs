@@ -15,6 +15,8 @@ const MOST_WORKERS: usize = 12;
 /// Shared out among the workers, so that any depth fits a limit of 256 descriptors.
 const MOST_OPEN_FOLDERS: usize = 96;
 const LISTING_BYTES: usize = 32 << 10;
+/// A shorter listing is checked faster than another worker wakes.
+const SHARED_LISTING_BYTES: usize = 2 << 10;
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 pub fn open_folder(parent: impl AsFd, name: &CStr) -> nix::Result<OwnedFd> {
@@ -46,7 +48,7 @@ struct Frame<'walk> {
     has_more_entries: bool,
 }
 
-/// A whole folder, or one listing of a large one.
+/// A whole folder, or the files of one listing.
 type Job<'walk> = (Arc<Folder<'walk>>, Option<Listing>);
 
 struct Queue<'walk> {
@@ -152,7 +154,9 @@ impl<'walk> Walk<'walk> {
         let listing =
             Listing::read(&folder.descriptor, LISTING_BYTES).inspect_err(|&errno| self.changer.count(Err(errno)));
         let Ok(Some(listing)) = listing else { return frame.has_more_entries = false };
-        let is_large = listing.bytes() > LISTING_BYTES / 2;
+        // Taken here, so that this worker can go on down a deep chain while others check its files.
+        frame.subfolders.extend(listing.entries().filter(|entry| entry.is_folder).map(|entry| entry.name.to_owned()));
+        let is_large = listing.bytes() > SHARED_LISTING_BYTES;
         let job = (Arc::clone(folder), Some(listing));
         if let Some((_, Some(listing))) = if is_large { self.share(job) } else { Some(job) } {
             frame.subfolders.extend(self.check(folder, &listing));
@@ -188,24 +192,21 @@ impl<'walk> Walk<'walk> {
         None
     }
 
-    /// Changes the wrong files of a listing, and returns its subfolders.
+    /// Changes the wrong files of a listing, and returns the subfolders that it did not mark as such.
     fn check(&self, folder: &Folder<'_>, listing: &Listing) -> Vec<CString> {
         let (changer, rule) = (self.changer, self.changer.rule);
-        let mut entries: Vec<_> = listing.entries().collect();
+        let mut entries: Vec<_> = listing.entries().filter(|entry| !entry.is_folder).collect();
         // Neighbouring inodes share a block on disk.
         entries.sort_unstable_by_key(|entry| entry.inode);
         let (mut subfolders, mut changed) = (Vec::new(), 0);
         for entry in entries {
-            let found = if entry.is_folder { Ok(None) } else { status_at(&folder.descriptor, entry.name).map(Some) };
-            let result = found.and_then(|found| match found.filter(|found| !found.is(libc::S_IFDIR)) {
-                Some(found) if rule.is_wrong(&found) && !rule.is_mount(&found) => {
-                    changer.change_file(&folder.descriptor, folder.id, folder.sealed, entry.name, &found)
-                }
-                Some(_) => Ok(false),
-                None => {
+            let result = status_at(&folder.descriptor, entry.name).and_then(|found| {
+                if found.is(libc::S_IFDIR) {
                     subfolders.push(entry.name.to_owned());
-                    Ok(false)
+                } else if rule.is_wrong(&found) && !rule.is_mount(&found) {
+                    return changer.change_file(&folder.descriptor, folder.id, folder.sealed, entry.name, &found);
                 }
+                Ok(false)
             });
             match result {
                 Ok(did_change) => changed += usize::from(did_change),

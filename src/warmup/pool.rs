@@ -16,6 +16,15 @@ pub enum Stop {
     Broken(Reply),
 }
 
+/// What a probe is doing.
+struct Turn<'shapes> {
+    /// `None` while it starts.
+    shape: Option<&'shapes Shape>,
+    /// The first probe takes one shape, to leave HIP's own kernels in comgr's cache. The others keep
+    /// out of that cache: MIOpen stores their kernels, and copies would only slow every later start.
+    is_only_one: bool,
+}
+
 pub struct Pool<'warmup> {
     pub launcher: &'warmup Launcher,
     pub device: usize,
@@ -27,16 +36,15 @@ impl Pool<'_> {
     /// Calls `finished` with the probe's reply for each shape.
     pub fn run(&self, task: Task, shapes: &[&Shape], finished: &mut dyn FnMut(&Shape, &Reply)) -> Result<(), Stop> {
         let mut waiting = shapes.iter().copied();
-        // A probe with no shape is still starting.
-        let (mut probes, mut current): (Vec<Probe>, Vec<Option<&Shape>>) = (Vec::new(), Vec::new());
+        let (mut probes, mut turns, mut is_first) = (Vec::new(), Vec::<Turn<'_>>::new(), true);
         let (mut idle, mut workers) = (Vec::new(), self.workers.min(shapes.len()));
         let (mut failures, mut crashes, mut report_at) = (0, 0, Instant::now() + PROGRESS_EVERY);
         loop {
             while probes.len() < workers && waiting.len() > 0 {
-                probes.push(self.launcher.start(task, self.device).map_err(Stop::Broken)?);
-                current.push(None);
+                probes.push(self.launcher.start(task, self.device, is_first).map_err(Stop::Broken)?);
+                turns.push(Turn { shape: None, is_only_one: std::mem::take(&mut is_first) });
             }
-            if waiting.len() == 0 && current.iter().all(Option::is_none) {
+            if waiting.len() == 0 && turns.iter().all(|turn| turn.shape.is_none()) {
                 Probe::finish_all(idle, self.deadline);
                 return Ok(());
             }
@@ -53,7 +61,7 @@ impl Pool<'_> {
                 continue;
             };
             let (Event::Replied(reply) | Event::Ended(reply)) = &event;
-            let (shape, has_ended) = (current[index].take(), matches!(event, Event::Ended(_)));
+            let (shape, has_ended) = (turns[index].shape.take(), matches!(event, Event::Ended(_)));
             shape.inspect(|shape| finished(shape, reply));
             match reply.status {
                 Status::Done if shape.is_some() => (failures, crashes) = (0, 0),
@@ -67,13 +75,14 @@ impl Pool<'_> {
             if workers == 0 || failures >= MOST_FAILURES || crashes >= MOST_CRASHES {
                 return Err(Stop::Broken(reply.clone()));
             }
-            let is_usable = !has_ended && !cannot_start;
-            if let Some(next) = is_usable.then(|| waiting.next()).flatten() {
+            let goes_on = !(has_ended || cannot_start || (shape.is_some() && turns[index].is_only_one));
+            if let Some(next) = goes_on.then(|| waiting.next()).flatten() {
                 probes[index].send(&next.to_string());
-                current[index] = Some(next);
+                turns[index].shape = Some(next);
             } else {
-                current.swap_remove(index);
-                idle.extend(Some(probes.swap_remove(index)).filter(|_| is_usable));
+                turns.swap_remove(index);
+                probes[index].dismiss();
+                idle.push(probes.swap_remove(index));
             }
         }
     }

@@ -44,8 +44,8 @@ fn main() {
 
 /// Runs a part of this program in a container, so that the container's own start is not timed.
 fn inside(sim: &mut Sim, part: &str) {
-    for peer in ["/usr/bin/tini-static", "/usr/sbin/gosu", "/usr/bin/catatonit"] {
-        let name = peer.rsplit('/').next().unwrap().trim_end_matches("-static");
+    for peer in ["/usr/bin/tini", "/usr/sbin/gosu", "/usr/bin/catatonit"] {
+        let name = peer.rsplit('/').next().unwrap();
         sim.option("--bind", &format!("{peer}:/peers/{name}:ro"));
     }
     sim.option(

@@ -127,12 +127,13 @@ fn the_workers_fit_the_cores_and_the_memory_limit() {
             "mount -t tmpfs cgroup /sys/fs/cgroup; echo {limit} > /sys/fs/cgroup/memory.max
             exec taskset -c {cores} rocm-init warm --log-level debug"
         );
-        sim.workload(&distinct_shapes(2))
+        sim.workload(&distinct_shapes(8))
             .command(&["sh", "-ec", &script])
             .succeed()
             .stderr
             .matches("started the probe")
             .count()
     };
-    assert_eq!([probes("max", "0,1"), probes("max", "0"), probes("1000000000", "0,1")], [2, 1, 1]);
+    // The first probe is replaced after one shape.
+    assert_eq!([probes("max", "0,1"), probes("max", "0"), probes("1000000000", "0,1")], [3, 2, 2]);
 }

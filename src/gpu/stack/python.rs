@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 const PYTHON_MINORS: std::ops::RangeInclusive<u32> = 8..=16;
 /// Where images keep an environment that only a start script activates.
 const USUAL_VENVS: [&str; 5] = [".venv", "venv", "/opt/venv", "/venv", "/opt/conda"];
+/// The first is the package for all targets.
+const THEROCK_FAMILIES: [&str; 7] =
+    ["", "_gfx120X_all", "_gfx1151", "_gfx1150", "_gfx110X_all", "_gfx110X_dgpu", "_gfx94X_dcgpu"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -97,7 +100,11 @@ pub fn therock_folders(site: &Path) -> Vec<PathBuf> {
     if !files::exists(&core) {
         return Vec::new();
     }
-    let is_multi_arch = files::exists(site.join(LIBRARIES));
-    let packages = if is_multi_arch { vec![LIBRARIES.to_owned()] } else { files::names_starting(site, LIBRARIES) };
+    // The usual names spare a listing of every installed package.
+    let usual = THEROCK_FAMILIES
+        .iter()
+        .map(|family| format!("{LIBRARIES}{family}"))
+        .find(|name| files::exists(site.join(name)));
+    let packages = usual.map_or_else(|| files::names_starting(site, LIBRARIES), |name| vec![name]);
     packages.iter().map(|package| site.join(package).join("lib")).chain([core]).collect()
 }
