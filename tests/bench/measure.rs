@@ -3,6 +3,9 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+/// Short commands run several times in a turn, so that none is timed only in its peer's wake.
+const MOST_TURNS: usize = 50;
+
 /// A command without rocm-init's variables, so that its flags say all.
 pub fn command(words: &str) -> Command {
     let mut words = words.split_whitespace();
@@ -26,12 +29,16 @@ pub fn median(mut times: Vec<f64>) -> f64 {
 }
 
 /// The median time of each command. They take turns, so that a change in load hits all alike.
-pub fn race<const N: usize>(rounds: usize, reset: impl Fn(), commands: [&str; N]) -> [f64; N] {
+/// `reset` runs before each, with its index.
+pub fn race<const N: usize>(rounds: usize, reset: impl Fn(usize), commands: [&str; N]) -> [f64; N] {
     let mut entrants = commands.map(|words| (command(words), Vec::new()));
-    for _ in 0..rounds {
-        for (command, times) in &mut entrants {
-            reset();
-            times.push(milliseconds(command));
+    let turns = rounds.min(MOST_TURNS);
+    for _ in 0..turns {
+        for (index, (command, times)) in entrants.iter_mut().enumerate() {
+            for _ in 0..rounds / turns {
+                reset(index);
+                times.push(milliseconds(command));
+            }
         }
     }
     entrants.map(|(_, times)| median(times))

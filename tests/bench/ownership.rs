@@ -40,10 +40,10 @@ pub fn run() {
         let top = format!("/app/data/{index}");
         plant(&top, FILES, name);
         let peer = format!("/usr/bin/chown -R 999:999 {top}");
-        let spoil = || assert!(command(&format!("chown -R 0:0 {top}")).status().unwrap().success());
+        let spoil = |_| assert!(command(&format!("chown -R 0:0 {top}")).status().unwrap().success());
         let [start, full] = ["/bin/true", "--chown full /bin/true"].map(|rest| ours(&top, rest));
         compare(&format!("first repair of {FILES} files, {shape}"), "chown -R", race(ROUNDS, spoil, [&peer, &start]));
-        let [theirs, full, restart] = race(ROUNDS, || (), [&peer, &full, &start]);
+        let [theirs, full, restart] = race(ROUNDS, |_| (), [&peer, &full, &start]);
         compare(&format!("chown=full, all right already, {shape}"), "chown -R", [theirs, full]);
         compare(&format!("restart, {shape}"), "chown -R", [theirs, restart]);
     }
@@ -54,7 +54,7 @@ pub fn run() {
     compare(
         "restart with ten times the files",
         "the wide tree",
-        race(101, || (), [&ours(small, "/bin/true"), &ours(large, "/bin/true")]),
+        race(100, |_| (), [&ours(small, "/bin/true"), &ours(large, "/bin/true")]),
     );
 }
 

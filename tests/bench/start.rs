@@ -5,7 +5,7 @@ use crate::measure::{command, compare, milliseconds, race, state};
 use std::fs;
 use std::process::Command;
 
-const ROUNDS: usize = 1001;
+const ROUNDS: usize = 1000;
 const SCRIPT: &str = "/peers/tini -s -- /peers/entrypoint.sh /bin/true";
 const OURS: &str = "/usr/local/bin/rocm-init -s --user voicebox --volume /app/data --cache-dir /app/data/cache";
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
@@ -16,12 +16,12 @@ pub fn without_gpu() {
     compare(
         "init and drop, no GPU",
         "tini + gosu",
-        race(ROUNDS, || (), [peers, &format!("{ours} --user voicebox /bin/true")]),
+        race(ROUNDS, |_| (), [peers, &format!("{ours} --user voicebox /bin/true")]),
     );
     compare(
         "init only",
         "catatonit",
-        race(ROUNDS, || (), ["/peers/catatonit -- /bin/true", &format!("{ours} /bin/true")]),
+        race(ROUNDS, |_| (), ["/peers/catatonit -- /bin/true", &format!("{ours} /bin/true")]),
     );
     state("the shipped file", &format!("{} bytes", fs::metadata("/usr/local/bin/rocm-init").unwrap().len()));
 }
@@ -37,7 +37,7 @@ fn warm(options: &str) -> String {
 
 pub fn with_gpu() {
     let builtin = warm("");
-    compare("whole warm start", "tini + script + gosu", race(ROUNDS, || (), [SCRIPT, &builtin]));
+    compare("whole warm start", "tini + script + gosu", race(ROUNDS, |_| (), [SCRIPT, &builtin]));
 
     let request = Command::new("sim-server")
         .args(["decoder", "300"])
@@ -47,11 +47,11 @@ pub fn with_gpu() {
     fs::write("/app/server.log", request.stderr.repeat(100_000_000 / request.stderr.len())).unwrap();
     // Its own cache, or the two workloads would take turns in one record.
     let log = warm("--workload /app/server.log --cache-dir /app/data/other");
-    compare("warm restart with a 100 MB log", "builtin", race(ROUNDS, || (), [&builtin, &log]));
+    compare("warm restart with a 100 MB log", "builtin", race(ROUNDS, |_| (), [&builtin, &log]));
 
     let [off, background] = ["off", "background"].map(|mode| format!("{OURS} --verify off --warmup {mode} /bin/true"));
-    let empty_cache = || drop(fs::remove_dir_all("/app/data/cache"));
-    let [off, background] = race(101, empty_cache, [&off, &background]);
+    let empty_cache = |_| drop(fs::remove_dir_all("/app/data/cache"));
+    let [off, background] = race(100, empty_cache, [&off, &background]);
     state("background, on a cold cache", &format!("adds {:.2} ms to {off:.2} ms", background - off));
 }
 
@@ -78,8 +78,6 @@ pub fn crowded() {
     Command::new("bash").args(["-ec", hide]).succeed();
     let plain = warm("--cache-dir /app/data/other");
     let spaces = [fs::File::open("/proc/self/ns/mnt").unwrap(), own];
-    let turn = std::cell::Cell::new(0);
-    let switch =
-        || nix::sched::setns(&spaces[turn.replace(1 - turn.get())], nix::sched::CloneFlags::CLONE_NEWNS).unwrap();
+    let switch = |side: usize| nix::sched::setns(&spaces[side], nix::sched::CloneFlags::CLONE_NEWNS).unwrap();
     compare("warm start, 64 GPU nodes and 2,000 packages", "one GPU", race(ROUNDS, switch, [&plain, &crowded]));
 }
