@@ -39,6 +39,8 @@ fn link_statically(out: &Path) -> io::Result<()> {
         fs::write(out.join(format!("lib{name}.so")), format!("GROUP({archives})\n"))?;
     }
     println!("cargo::rustc-link-arg-bins=-L{}", out.display());
-    println!("cargo::rustc-link-arg-bins=-static-pie");
+    // A fixed address spares every start the relocations, and the init their dirty pages.
+    println!("cargo::rustc-link-arg-bins=-static");
+    println!("cargo::rustc-link-arg-bins=-no-pie");
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Small questions to the file system, where a failure just means "no".
 
 use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag};
+use nix::sys::stat::{Mode, fstatat};
 use nix::unistd::{AccessFlags, access};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read};
@@ -37,6 +39,13 @@ pub fn names_starting(folder: &Path, prefix: &str) -> Vec<String> {
 
 pub fn exists(path: impl AsRef<Path>) -> bool {
     access(path.as_ref(), AccessFlags::F_OK).is_ok()
+}
+
+/// Those of `names` that exist in `folder`. This beats listing a folder with thousands of entries.
+pub fn existing(folder: PathBuf, names: impl Iterator<Item = String>) -> impl Iterator<Item = PathBuf> {
+    let opened = nix::fcntl::open(&folder, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).ok();
+    let has = move |name: &str| Some(fstatat(opened.as_ref()?, name, AtFlags::empty()).is_ok());
+    names.map_while(move |name| Some(has(&name)?.then(|| folder.join(name)))).flatten()
 }
 
 /// Whether this process can create files in `folder`.

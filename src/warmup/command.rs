@@ -1,6 +1,6 @@
 //! The user's own warm-up program.
 
-use super::Attempt;
+use super::attempt::Attempt;
 use crate::context::Context;
 use crate::sys::process::{self, confine};
 use crate::sys::signals::HELPER_GROUP;

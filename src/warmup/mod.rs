@@ -1,5 +1,6 @@
-//! The warm-up: whether it is due, when it runs, and what is remembered of it.
+//! The warm-up: whether it is due, and when it runs.
 
+mod attempt;
 mod builtin;
 mod collapse;
 mod command;
@@ -12,31 +13,18 @@ mod sqlite;
 mod workload;
 
 use crate::cache::Caches;
-use crate::cache::state::{self, Lock};
 use crate::context::Context;
 use crate::gpu::{Model, Stack, Survey, Verdict};
 use crate::host::mounts;
-use crate::launcher::Launcher;
 use crate::program::Program;
 use crate::settings::{Action, WarmupMode, Workload};
 use crate::sys::process;
 use crate::{files, text};
 use anyhow::Result;
 use heal::Depth;
-use record::{DoneList, Progress, Record};
-use replay::{Replay, Shapes};
+use record::Record;
+use replay::Shapes;
 use std::path::PathBuf;
-
-/// What one try achieved.
-#[derive(Default)]
-pub struct Attempt {
-    done: usize,
-    timed_out: bool,
-    failure: Option<String>,
-    /// The failure was of the whole try, and not of some shapes.
-    is_broken: bool,
-    suspects_cache: bool,
-}
 
 /// The work that one record is about: a GPU model's shapes, or the command.
 struct Job {
@@ -162,79 +150,5 @@ impl<'start> Warmup<'start> {
             process::lower_priority();
             self.run(context);
         })
-    }
-
-    fn run(&self, context: &mut Context) -> bool {
-        let Some(_lock) = Lock::take(&self.caches.state(), "warm", context.deadline()) else {
-            context.findings.note(
-                "warmup-elsewhere",
-                "another container is still warming this cache; not waiting any longer",
-                "",
-            );
-            return false;
-        };
-        let (mut shapes, mut is_done) = (None, true);
-        for job in &self.jobs {
-            // The container that held the lock may have done it.
-            if self.is_settled(context, job) {
-                continue;
-            }
-            let mut attempt = self.attempt(context, job, &mut shapes);
-            if attempt.suspects_cache && heal::run(self.caches, Depth::Deep, true, &mut context.findings) {
-                attempt = self.attempt(context, job, &mut shapes);
-            }
-            if attempt.timed_out {
-                // The kill may have cut a line of the find-db.
-                heal::run(self.caches, Depth::Quick, true, &mut context.findings);
-            }
-            is_done &= !attempt.timed_out && !attempt.is_broken;
-        }
-        is_done && shapes.is_none_or(|shapes| !shapes.lacks_file)
-    }
-
-    fn attempt(&self, context: &mut Context, job: &Job, shapes: &mut Option<Shapes>) -> Attempt {
-        let tuned = context.settings.tune;
-        let store = |progress| state::store(&job.record, &Record::new(self.caches, &self.workload, progress, tuned));
-        let earlier = Record::load(&job.record, self.caches);
-        let attempt = match (&job.model, self.stack.and_then(|stack| Some((stack, stack.miopen.as_deref()?)))) {
-            (Some(model), Some((stack, miopen))) => {
-                let done = DoneList::open(
-                    &job.record,
-                    earlier.as_ref().is_some_and(|record| record.vouches_for_shapes(self.caches)),
-                );
-                store(Progress::Started);
-                let shapes = shapes.get_or_insert_with(|| Shapes::read(context));
-                match Launcher::new(context, stack, miopen) {
-                    Ok(launcher) => Replay::new(self.caches, &launcher, model, done).run(context, shapes),
-                    Err(reply) => {
-                        context.findings.warning("warmup-failed", format!("cannot warm MIOpen: {}", reply.detail), "");
-                        Attempt { failure: Some(reply.detail), is_broken: true, ..Attempt::default() }
-                    }
-                }
-            }
-            _ => command::run(context),
-        };
-        store(if attempt.timed_out {
-            let stalls = if attempt.done > 0 { 0 } else { earlier.map_or(0, |record| record.stalls()) + 1 };
-            let timeout = context.settings.warmup_timeout.0;
-            let next = if stalls >= record::MOST_STALLS {
-                "it got nowhere twice, so later starts skip it"
-            } else {
-                "the next start goes on from there"
-            };
-            let message = format!("the warm-up timed out after {}; {next}", humantime::format_duration(timeout));
-            context.findings.warning(
-                "warmup-timeout",
-                message,
-                "raise --warmup-timeout; with --warmup background, nothing waits for it",
-            );
-            Progress::TimedOut { stalls, timeout }
-        } else if shapes.as_ref().is_some_and(|shapes| shapes.lacks_file) {
-            // So that every start says what is wrong with the file.
-            Progress::Started
-        } else {
-            attempt.failure.clone().map_or(Progress::Complete, |detail| Progress::Failed { detail })
-        });
-        attempt
     }
 }

@@ -1,8 +1,9 @@
 //! Warms one GPU model with shapes.
 
+use super::attempt::Attempt;
 use super::pool::{Pool, Stop};
 use super::record::DoneList;
-use super::{Attempt, builtin, collapse, heal, workload};
+use super::{builtin, collapse, heal, workload};
 use crate::cache::Caches;
 use crate::context::Context;
 use crate::environment::FindMode;

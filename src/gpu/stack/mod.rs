@@ -101,15 +101,10 @@ impl Stack {
     }
 }
 
-/// Asks by name, since a distribution's folder holds thousands of files.
 pub fn library(folder: &Path, name: &str) -> Option<PathBuf> {
     let newest = if ["MIOpen", "hsa-runtime64"].contains(&name) { 1 } else { NEWEST_SONAME };
-    let versions = (0..=newest).rev().map(|version| format!(".{version}"));
-    [String::new()]
-        .into_iter()
-        .chain(versions)
-        .map(|version| folder.join(format!("lib{name}.so{version}")))
-        .find(|path| files::exists(path))
+    let versions = (0..=newest).rev().map(|version| format!("lib{name}.so.{version}"));
+    files::existing(folder.to_owned(), [format!("lib{name}.so")].into_iter().chain(versions)).next()
 }
 
 /// The version of the HIP in a folder.

@@ -81,16 +81,11 @@ fn first_site(environment: &Environment, prefixes: impl Iterator<Item = PathBuf>
     sites.find(|site| ["torch", "_rocm_sdk_core"].iter().any(|package| files::exists(site.join(package))))
 }
 
-/// Asks by name, since a folder with thousands of entries is slow to list.
 fn sites_of(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let libraries = ["lib", "lib64"].map(|name| prefix.join(name)).into_iter().filter(|folder| files::exists(folder));
-    let pythons = libraries.flat_map(|folder| {
-        let names = PYTHON_MINORS.rev().map(|minor| format!("python3.{minor}")).chain(["python3".to_owned()]);
-        names.map(move |name| folder.join(name))
-    });
-    pythons
-        .filter(|folder| files::exists(folder))
-        .flat_map(|folder| ["site-packages", "dist-packages"].map(|name| folder.join(name)))
+    let names = || PYTHON_MINORS.rev().map(|minor| format!("python3.{minor}")).chain(["python3".to_owned()]);
+    let libraries = files::existing(prefix.to_owned(), ["lib", "lib64"].map(String::from).into_iter());
+    let pythons = libraries.flat_map(move |folder| files::existing(folder, names()));
+    pythons.flat_map(|folder| files::existing(folder, ["site-packages", "dist-packages"].map(String::from).into_iter()))
 }
 
 /// TheRock's wheels keep rocBLAS and MIOpen in one package and HIP in another.
@@ -101,10 +96,8 @@ pub fn therock_folders(site: &Path) -> Vec<PathBuf> {
         return Vec::new();
     }
     // The usual names spare a listing of every installed package.
-    let usual = THEROCK_FAMILIES
-        .iter()
-        .map(|family| format!("{LIBRARIES}{family}"))
-        .find(|name| files::exists(site.join(name)));
-    let packages = usual.map_or_else(|| files::names_starting(site, LIBRARIES), |name| vec![name]);
-    packages.iter().map(|package| site.join(package).join("lib")).chain([core]).collect()
+    let usual = THEROCK_FAMILIES.iter().map(|family| format!("{LIBRARIES}{family}"));
+    let listed = || files::names_starting(site, LIBRARIES).iter().map(|name| site.join(name)).collect();
+    let packages = files::existing(site.to_owned(), usual).next().map_or_else(listed, |package| vec![package]);
+    packages.iter().map(|package| package.join("lib")).chain([core]).collect()
 }
