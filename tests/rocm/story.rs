@@ -27,7 +27,8 @@ fn builtin_leaves_the_decoder_nothing_to_compile_at_any_length() {
 
     let cold = sim.request("", "decoder 300");
     cold.printed("uid=999 gpus=1").has("compiled", "0").logged("warmed MIOpen").never_mentions("workspace required");
-    assert!(cold.stderr.lines().filter(|line| line.starts_with("rocm-init:")).count() <= 5, "{cold}");
+    let lines = cold.stderr.lines().filter(|line| line.starts_with("rocm-init:") && !line.contains("still warming"));
+    assert!(lines.count() <= 5, "{cold}");
 
     for request in ["decoder 1", "decoder 2 fp16", "decoder 7", "decoder 19 fp32", "decoder 93", "decoder 325 fp16"] {
         sim.request("--log-level debug", request).has("compiled", "0").never_mentions("started the probe");

@@ -87,7 +87,9 @@ fn doctor_reads_masks_as_hip_does() {
     let masks: Vec<_> = alone.into_iter().flatten().chain(stacked.map(String::from)).collect();
     // ROCr aborts on some masks.
     let ask = |mask| {
-        format!("{mask} rocm-init doctor --json || :; echo @; {mask} sim-server devices || echo arch=none; echo @@\n")
+        format!(
+            "{mask} rocm-init doctor --json || :; echo @; {mask} rocm-init exec sim-server devices || echo arch=none; echo @@\n"
+        )
     };
     let outcome = sh(&host(&GPUS.join(" ")), &masks.iter().map(ask).collect::<String>());
     let answers: Vec<_> =
