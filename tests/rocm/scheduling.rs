@@ -137,3 +137,17 @@ fn the_workers_fit_the_cores_and_the_memory_limit() {
     // The first probe is replaced after one shape.
     assert_eq!([probes("max", "0,1"), probes("max", "0"), probes("1000000000", "0,1")], [3, 2, 2]);
 }
+
+#[test]
+fn a_probe_that_keeps_crashing_or_cannot_load_never_stops_the_server() {
+    let mut sim = Sim::new();
+    let crash = "while :; do kill -SEGV $(grep -ls ^rocm-init-probe /proc/[0-9]*/cmdline | cut -d / -f 3); done 2>&-";
+    let script = format!("{crash} & exec rocm-init echo served");
+    sim.command(&["sh", "-c", &script]).succeed().printed("served").logged("the probe died of SIGSEGV");
+    sim.run("rocm-init --log-level debug true").exited(0).never_mentions("started the probe");
+
+    fs::write(sim.path("libMIOpen.so"), "not a library").unwrap();
+    sim.env("ROCM_INIT_ROCM_PATH=/app/data");
+    sim.run("rocm-init echo served").exited(0).printed("served").logged("cannot warm MIOpen");
+    sim.run("rocm-init warm").exited(1).logged("libMIOpen.so");
+}
