@@ -83,5 +83,6 @@ int main(int argc, char **argv) {
         handle_request(&model, gpus);
     if (serving)
         serve();
-    return 0;
+    // HIP's exit handlers free what its event thread may still be using, and then it crashes.
+    _exit(0);
 }
