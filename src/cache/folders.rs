@@ -80,7 +80,8 @@ impl Folders {
         let library = stack.and_then(|stack| stack.miopen.as_deref());
         let home = context.environment.path("HOME").unwrap_or("/".into());
         let cache_dir = context.settings.cache_dir.clone();
-        let kernels_name = format!("miopen/kernels/{}", kernels::build_name(library));
+        let build = kernels::build_name(library);
+        let kernels_name = format!("miopen/kernels/{build}");
         let (database, kernels) = match &cache_dir {
             Some(folder) => (folder.join("miopen/db"), folder.join(&kernels_name)),
             // SQLite is not safe there, and MIOpen itself moves away too.
@@ -96,7 +97,7 @@ impl Folders {
             }
             None => (
                 home.join(".config/miopen"),
-                kernels::in_default_place(&home.join(".cache/miopen"), library, self.creates),
+                kernels::in_default_place(&home.join(".cache/miopen"), &build, library, self.creates),
             ),
         };
         let database = self.settle(context, DATABASE, database, "miopen/db", false);
@@ -119,7 +120,7 @@ impl Folders {
             all.extend(path.map(|path| Cache { variable, path }));
         }
         self.report(context);
-        Caches { database, kernels, all }
+        Caches { database, kernels, build, all }
     }
 
     /// The user's value if it is writable, else our choice, else a private folder.

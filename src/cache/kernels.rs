@@ -24,8 +24,8 @@ fn fingerprint(library: &Path) -> io::Result<u64> {
 
 /// The folder for this build in MIOpen's default place. One that the build filled by itself stays
 /// in use, and a symlink remembers it, because finding it means searching the library.
-pub fn in_default_place(parent: &Path, library: Option<&Path>, may_write: bool) -> PathBuf {
-    let own = parent.join(build_name(library));
+pub fn in_default_place(parent: &Path, build: &str, library: Option<&Path>, may_write: bool) -> PathBuf {
+    let own = parent.join(build);
     let Some(library) = library else { return own };
     match own.read_link() {
         Ok(adopted) => return parent.join(adopted),

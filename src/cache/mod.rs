@@ -5,7 +5,6 @@ mod kernels;
 pub mod state;
 
 pub use folders::Folders;
-pub use kernels::build_name;
 
 use crate::context::Context;
 use crate::identity::Identity;
@@ -42,6 +41,8 @@ pub struct Caches {
     pub database: PathBuf,
     /// MIOpen's compiled kernels.
     pub kernels: PathBuf,
+    /// The fingerprint of the server's MIOpen.
+    pub build: String,
     pub all: Vec<Cache>,
 }
 

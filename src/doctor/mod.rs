@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::environment::{Change, is_gpu_variable};
 use crate::findings::{Finding, Severity};
 use crate::gpu::{self, Gpu, Layout, Survey, Torch, Verdict};
-use crate::host::{Engine, mounts};
+use crate::host::{self, Engine, mounts};
 use crate::identity::Identity;
 use crate::volume::Volume;
 use anyhow::Result;
@@ -107,7 +107,7 @@ pub fn report(
         version: env!("CARGO_PKG_VERSION"),
         ok: verdict.fault().is_none() && findings.iter().all(|finding| finding.severity != Severity::Problem),
         engine: context.engine(),
-        kernel: crate::files::read("/proc/sys/kernel/osrelease").unwrap_or_default().trim().to_owned(),
+        kernel: host::kernel_release(),
         identity,
         nodes: nodes.collect(),
         gpus: &survey.topology.gpus,

@@ -83,7 +83,7 @@ fn no_driver(context: &Context) -> (String, String) {
     if context.is(Action::Start) && context.settings.gpu == GpuMode::Auto {
         return (cause, String::new());
     }
-    let fix = if files::read("/proc/sys/kernel/osrelease").is_ok_and(|release| release.contains("microsoft")) {
+    let fix = if host::kernel_release().contains("microsoft") {
         format!("this is WSL, so add --device /dev/dxg, {WSL_FIX}")
     } else {
         format!("load the amdgpu driver on the host (Docker Desktop's VM has none), then {}", pass_devices(context))

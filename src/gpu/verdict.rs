@@ -3,7 +3,7 @@
 use super::Gfx;
 use crate::context::Context;
 use crate::identity::Identity;
-use crate::settings::{Action, GpuMode, OUTPUTS};
+use crate::settings::{GpuMode, OUTPUTS};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -120,8 +120,7 @@ impl Verdict {
 
     /// Stops a start that requires a GPU and has none that works.
     pub fn enforce(&self, context: &Context) -> Result<()> {
-        let is_required =
-            context.settings.gpu == GpuMode::Require && (context.is(Action::Start) || context.is(Action::Warm));
+        let is_required = context.settings.gpu == GpuMode::Require && context.applies();
         match self.fault().filter(|_| is_required && self.state != State::Unchecked) {
             Some(fault) => bail!("{} requires a usable GPU, but {fault}", context.line.origin("gpu")),
             None => Ok(()),

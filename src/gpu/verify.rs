@@ -85,7 +85,7 @@ impl<'survey> Verifier<'survey> {
     pub fn check(&self, context: &Context, model: &Model, has_kernels: Option<bool>) -> Check {
         let Some((stack, rocblas)) = self.subject else { return Check::new(context, Outcome::NotAsked, String::new()) };
         let libraries = [Some(rocblas.to_owned()), stack.library("amdhip64")].map(|path| files::stamp(&path?));
-        let driver = ["/proc/sys/kernel/osrelease", "/sys/module/amdgpu/version"].map(|path| files::read(path).ok());
+        let driver = (host::kernel_release(), files::read("/sys/module/amdgpu/version").ok());
         let mut variables = state::relevant_variables(&context.environment);
         variables.retain(|variable| !variable.starts_with("MIOPEN_"));
         variables.extend(["LD_LIBRARY_PATH", "LD_PRELOAD"].iter().filter_map(|name| context.environment.text(name)));

@@ -45,6 +45,10 @@ impl Engine {
     }
 }
 
+pub fn kernel_release() -> String {
+    files::read("/proc/sys/kernel/osrelease").unwrap_or_default().trim().to_owned()
+}
+
 /// Changes when the host reboots.
 pub fn boot_id() -> String {
     files::read("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()

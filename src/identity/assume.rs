@@ -17,7 +17,7 @@ impl Identity {
     /// Makes this process the final user, for good.
     pub fn assume(&self, context: &mut Context) -> Result<()> {
         let parent = getppid();
-        if self.drops() && (context.is(Action::Start) || context.is(Action::Warm) || context.is(Action::Exec)) {
+        if self.drops() && (context.applies() || context.is(Action::Exec)) {
             for stream in [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()] {
                 self.take_stream(stream);
             }

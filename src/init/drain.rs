@@ -7,14 +7,11 @@ use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-/// A process that is stuck in the driver survives KILL.
-const AFTER_KILL: Duration = Duration::from_millis(500);
-
 pub fn run(command: i32, helper: Option<i32>, grace: Duration) {
     if let Some(helper) = helper {
         let _ = signals::send(helper, SIGKILL);
     }
-    let _ = end_all(command, SIGTERM, grace) || end_all(command, SIGKILL, AFTER_KILL);
+    let _ = end_all(command, SIGTERM, grace) || end_all(command, SIGKILL, process::AFTER_KILL);
 }
 
 /// Tells whether no child is left.

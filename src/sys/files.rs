@@ -68,7 +68,6 @@ pub fn status(file: impl AsFd) -> nix::Result<Status> {
 }
 
 /// One read's worth of a folder's entries. Unlike `readdir`'s, it can be handed to another thread.
-#[derive(Default)]
 pub struct Listing(Vec<u8>);
 
 pub struct Entry<'listing> {

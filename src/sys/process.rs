@@ -15,6 +15,9 @@ use std::time::{Duration, Instant};
 /// Room for `execvpe`, which copies a script's argument pointers onto the stack.
 const SPAWN_STACK_BYTES: usize = 64 << 10;
 
+/// A process that is stuck in the driver survives KILL, so no wait for one is longer than this.
+pub const AFTER_KILL: Duration = Duration::from_millis(500);
+
 /// A command laid out for exec.
 pub struct Executable {
     arguments: Vec<*const c_char>,
@@ -89,9 +92,9 @@ pub fn confine(command: &mut Command) -> &mut Command {
     unsafe { command.process_group(0).pre_exec(prepare) }
 }
 
-/// Waits for a helper that is ending. One that is stuck in the driver never does, even after KILL.
+/// Waits for a helper that is ending.
 pub fn wait_briefly(helper: &mut Child) -> Option<ExitStatus> {
-    wait_until(helper, Instant::now() + Duration::from_millis(500))
+    wait_until(helper, Instant::now() + AFTER_KILL)
 }
 
 pub fn wait_until(helper: &mut Child, deadline: Instant) -> Option<ExitStatus> {

@@ -61,10 +61,9 @@ impl<'start> Warmup<'start> {
             heal::run(caches, depth, context.applies(), &mut context.findings);
         }
         let miopen = stack.and_then(|stack| stack.miopen.as_deref());
-        let build = crate::cache::build_name(miopen);
         let job = |model: Option<&Model>, subject: &str| Job {
             model: model.cloned(),
-            record: Record::path(context, caches, &format!("{subject} {build}")),
+            record: Record::path(context, caches, &format!("{subject} {}", caches.build)),
         };
         let mut models = verdict.models.iter().filter(|model| model.can_warm);
         let command = &context.settings.warmup_command;
