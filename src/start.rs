@@ -27,7 +27,7 @@ pub fn run(mut context: Context, signals: Inherited) -> Result<i32> {
     folders.settle_home_and_temp(context, &identity);
     let program = Program::of(context);
     let survey = gpu::Survey::take(context, &nodes, &program);
-    let caches = folders.settle_caches(context, survey.stack.as_ref());
+    let caches = folders.settle_caches(context, survey.stack_of_a_start());
     let mut verdict = gpu::judge(context, &identity, &survey, &caches, &program);
     verdict.announce(context, &identity)?;
     let warmup = Warmup::plan(context, &survey, &caches, &program, &verdict);

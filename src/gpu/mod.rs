@@ -47,10 +47,19 @@ impl<'start> Survey<'start> {
         } else {
             survey.is_wsl = files::exists("/dev/dxg");
         }
-        if survey.has_kfd() || survey.is_wsl || context.is(Action::Doctor) {
+        if survey.has_device() || context.is(Action::Doctor) {
             (survey.stack, survey.torch) = stack::find(context, program);
         }
         survey
+    }
+
+    /// The stack as a start knows it. Without a device, only `doctor` looks for one.
+    pub fn stack_of_a_start(&self) -> Option<&Stack> {
+        self.stack.as_ref().filter(|_| self.has_device())
+    }
+
+    fn has_device(&self) -> bool {
+        self.has_kfd() || self.is_wsl
     }
 
     fn has_kfd(&self) -> bool {

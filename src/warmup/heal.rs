@@ -49,11 +49,7 @@ pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings)
         return false;
     } else if !repair {
         for path in suspects {
-            findings.warning(
-                "cache-damaged",
-                format!("{} is damaged", path.display()),
-                "the next start or `rocm-init warm` repairs it",
-            );
+            findings.warning("cache-damaged", format!("{} is damaged", path.display()), "`rocm-init warm` repairs it");
         }
         return false;
     }

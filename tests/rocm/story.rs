@@ -57,3 +57,11 @@ fn the_server_starts_without_a_gpu() {
     let mut sim = Sim::new();
     sim.option("--gpu", "none").request("", "decoder 300").printed("running on the CPU").never_mentions("warning");
 }
+
+#[test]
+fn doctor_names_the_kernel_folder_of_a_start_without_a_gpu() {
+    let mut sim = Sim::new();
+    let start = sim.option("--gpu", "none").run("rocm-init env");
+    let folder = start.exited(0).get("MIOPEN_CUSTOM_CACHE_DIR").unwrap();
+    sim.run("rocm-init doctor").printed(&format!("MIOPEN_CUSTOM_CACHE_DIR={folder} "));
+}
