@@ -11,8 +11,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// The shared libraries that Rust's standard library asks for, and their static equivalents.
-const STATIC_LIBRARIES: [(&str, &str); 3] =
-    [("c", "-l:libc.a -l:libgcc.a -l:libgcc_eh.a"), ("m", "-l:libm.a"), ("gcc_s", "-l:libgcc_eh.a -l:libgcc.a")];
+const STATIC_LIBRARIES: [(&str, &str); 3] = [
+    ("c", "-l:libc.a -l:libgcc.a -l:libgcc_eh.a"),
+    ("m", "-l:libm.a"),
+    ("gcc_s", "-l:libgcc_eh.a -l:libgcc.a"),
+];
 
 fn main() -> io::Result<()> {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
@@ -23,7 +26,9 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src/build.rs");
     let cargo = |name| env::var(name).map_err(io::Error::other);
     if cargo("TARGET")? != cargo("HOST")? || !cargo("TARGET")?.ends_with("-linux-gnu") {
-        println!("cargo::error=build rocm-init on glibc Linux with no --target; the result is static");
+        println!(
+            "cargo::error=build rocm-init on glibc Linux with no --target; the result is static"
+        );
     }
     let out = PathBuf::from(cargo("OUT_DIR")?);
     let probe = fs::read(env::current_exe()?)?;
@@ -36,7 +41,10 @@ fn main() -> io::Result<()> {
 /// a package, and it would make the probe static too.
 fn link_statically(out: &Path) -> io::Result<()> {
     for (name, archives) in STATIC_LIBRARIES {
-        fs::write(out.join(format!("lib{name}.so")), format!("GROUP({archives})\n"))?;
+        fs::write(
+            out.join(format!("lib{name}.so")),
+            format!("GROUP({archives})\n"),
+        )?;
     }
     println!("cargo::rustc-link-arg-bins=-L{}", out.display());
     // A fixed address spares every start the relocations, and the init their dirty pages.

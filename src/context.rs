@@ -19,9 +19,18 @@ pub struct Context {
 impl Context {
     pub fn new(mut line: CommandLine) -> Result<Self> {
         let environment = std::env::vars_os().collect();
-        let mut findings = Findings { logged: line.action.applies(), all: Vec::new() };
+        let mut findings = Findings {
+            logged: line.action.applies(),
+            all: Vec::new(),
+        };
         let settings = line.settings(&environment, &mut findings)?;
-        Ok(Self { line, settings, environment, findings, deadline: OnceCell::new() })
+        Ok(Self {
+            line,
+            settings,
+            environment,
+            findings,
+            deadline: OnceCell::new(),
+        })
     }
 
     /// Whether this run may change files. `doctor`, `exec` and `health` only look.
@@ -35,7 +44,9 @@ impl Context {
 
     /// When all probe work must end. The clock starts at the first question.
     pub fn deadline(&self) -> Instant {
-        *self.deadline.get_or_init(|| Instant::now() + self.settings.warmup_timeout.0)
+        *self
+            .deadline
+            .get_or_init(|| Instant::now() + self.settings.warmup_timeout.0)
     }
 
     pub fn engine(&self) -> Engine {

@@ -11,9 +11,16 @@ use std::path::{Path, PathBuf};
 
 /// Opens a regular file. A FIFO or a device in its place would block or never end.
 pub fn open(path: &Path) -> io::Result<(File, fs::Metadata)> {
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let file = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
+    if metadata.is_file() {
+        Ok((file, metadata))
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 /// The text of a file of the system's or the image's.
@@ -42,10 +49,15 @@ pub fn exists(path: impl AsRef<Path>) -> bool {
 }
 
 /// Those of `names` that exist in `folder`. This beats listing a folder with thousands of entries.
-pub fn existing(folder: PathBuf, names: impl Iterator<Item = String>) -> impl Iterator<Item = PathBuf> {
+pub fn existing(
+    folder: PathBuf,
+    names: impl Iterator<Item = String>,
+) -> impl Iterator<Item = PathBuf> {
     let opened = nix::fcntl::open(&folder, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).ok();
     let has = move |name: &str| Some(fstatat(opened.as_ref()?, name, AtFlags::empty()).is_ok());
-    names.map_while(move |name| Some(has(&name)?.then(|| folder.join(name)))).flatten()
+    names
+        .map_while(move |name| Some(has(&name)?.then(|| folder.join(name))))
+        .flatten()
 }
 
 /// Whether this process can create files in `folder`.
@@ -59,10 +71,15 @@ pub fn writable(folder: &Path) -> nix::Result<()> {
 pub fn provide(folder: &Path, create: bool, promised: &[PathBuf]) -> nix::Result<()> {
     match writable(folder) {
         Err(Errno::ENOENT) if create => {
-            fs::create_dir_all(folder).map_err(|error| Errno::try_from(error).unwrap_or(Errno::EIO))?;
+            fs::create_dir_all(folder)
+                .map_err(|error| Errno::try_from(error).unwrap_or(Errno::EIO))?;
             writable(folder)
         }
-        Err(Errno::ENOENT | Errno::EACCES) if promised.iter().any(|repaired| folder.starts_with(repaired)) => Ok(()),
+        Err(Errno::ENOENT | Errno::EACCES)
+            if promised.iter().any(|repaired| folder.starts_with(repaired)) =>
+        {
+            Ok(())
+        }
         Err(Errno::ENOENT) => provide(folder.parent().ok_or(Errno::ENOENT)?, false, promised),
         result => result,
     }
@@ -80,9 +97,15 @@ pub fn stamp_of(found: &fs::Metadata) -> (u64, i64, i64) {
 /// Whether a file of any size holds these bytes.
 pub fn contains(path: &Path, needle: &[u8]) -> bool {
     const CHUNK: u64 = 64 << 10;
-    let Ok((mut file, _)) = open(path) else { return false };
+    let Ok((mut file, _)) = open(path) else {
+        return false;
+    };
     let (finder, mut window) = (memchr::memmem::Finder::new(needle), Vec::new());
-    while (&mut file).take(CHUNK).read_to_end(&mut window).is_ok_and(|read| read > 0) {
+    while (&mut file)
+        .take(CHUNK)
+        .read_to_end(&mut window)
+        .is_ok_and(|read| read > 0)
+    {
         if finder.find(&window).is_some() {
             return true;
         }

@@ -33,11 +33,21 @@ impl Findings {
         self.add(Severity::Note, code, message.into(), fix.into());
     }
 
-    pub fn warning(&mut self, code: &'static str, message: impl Into<String>, fix: impl Into<String>) {
+    pub fn warning(
+        &mut self,
+        code: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.add(Severity::Warning, code, message.into(), fix.into());
     }
 
-    pub fn problem(&mut self, code: &'static str, message: impl Into<String>, fix: impl Into<String>) {
+    pub fn problem(
+        &mut self,
+        code: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.add(Severity::Problem, code, message.into(), fix.into());
     }
 
@@ -47,6 +57,11 @@ impl Findings {
             Severity::Note => tracing::info!(%code, %fix, "{message}"),
             Severity::Warning | Severity::Problem => tracing::warn!(%code, %fix, "{message}"),
         }
-        self.all.push(Finding { severity, code, message, fix });
+        self.all.push(Finding {
+            severity,
+            code,
+            message,
+            fix,
+        });
     }
 }

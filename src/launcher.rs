@@ -45,9 +45,15 @@ pub enum Event {
 }
 
 fn cannot_start(error: io::Error) -> Reply {
-    let cause =
-        if error.kind() == io::ErrorKind::NotFound { "it needs glibc and /proc".to_owned() } else { error.to_string() };
-    Reply::new(Status::Unloadable, format!("cannot start the probe: {cause}"))
+    let cause = if error.kind() == io::ErrorKind::NotFound {
+        "it needs glibc and /proc".to_owned()
+    } else {
+        error.to_string()
+    };
+    Reply::new(
+        Status::Unloadable,
+        format!("cannot start the probe: {cause}"),
+    )
 }
 
 impl Launcher {
@@ -62,12 +68,20 @@ impl Launcher {
         let mut environment = context.environment.clone();
         // The server finds a bundled stack through its own search path, which the probe lacks.
         let mut folders = environment.paths("LD_LIBRARY_PATH");
-        let position = if stack.layout == Layout::System { folders.len() } else { 0 };
+        let position = if stack.layout == Layout::System {
+            folders.len()
+        } else {
+            0
+        };
         folders.splice(position..position, stack.folders.iter().cloned());
         if let Ok(path) = std::env::join_paths(folders) {
             environment.set("LD_LIBRARY_PATH", path, "the probe");
         }
-        Ok(Self { file, library: library.to_owned(), environment })
+        Ok(Self {
+            file,
+            library: library.to_owned(),
+            environment,
+        })
     }
 
     /// Without `fills_comgr`, comgr's cache stays as it is.
@@ -88,17 +102,29 @@ impl Launcher {
         if !fills_comgr {
             command.env("AMD_COMGR_CACHE", "0");
         }
-        command.stdin(Stdio::piped()).stdout(writer.try_clone().map_err(cannot_start)?).stderr(writer);
+        command
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone().map_err(cannot_start)?)
+            .stderr(writer);
         let child = confine(&mut command).spawn().map_err(cannot_start)?;
         tracing::debug!("started the probe: {task:?} on device {device}");
-        Ok(Probe { child, output, unread: Vec::new(), complaint: String::new() })
+        Ok(Probe {
+            child,
+            output,
+            unread: Vec::new(),
+            complaint: String::new(),
+        })
     }
 }
 
 impl Probe {
     /// A failure to send shows as the probe's end.
     pub fn send(&mut self, line: &str) {
-        let _ = self.child.stdin.as_mut().map(|input| input.write_all(format!("{line}\n").as_bytes()));
+        let _ = self
+            .child
+            .stdin
+            .as_mut()
+            .map(|input| input.write_all(format!("{line}\n").as_bytes()));
     }
 
     /// Tells it that there is no more work.
@@ -109,21 +135,35 @@ impl Probe {
     /// The next event of any probe, with its index, or nothing at the deadline.
     pub fn next_event(probes: &mut [Self], deadline: Instant) -> Option<(usize, Event)> {
         loop {
-            if let Some(found) =
-                probes.iter_mut().enumerate().find_map(|(index, probe)| Some((index, probe.take_reply()?)))
+            if let Some(found) = probes
+                .iter_mut()
+                .enumerate()
+                .find_map(|(index, probe)| Some((index, probe.take_reply()?)))
             {
                 return Some((found.0, Event::Replied(found.1)));
             }
             let left = deadline.checked_duration_since(Instant::now())? + Duration::from_millis(1);
-            let mut outputs: Vec<_> =
-                probes.iter().map(|probe| PollFd::new(probe.output.as_fd(), PollFlags::POLLIN)).collect();
-            if poll(&mut outputs, PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX))
-                .is_err_and(|errno| errno != Errno::EINTR)
+            let mut outputs: Vec<_> = probes
+                .iter()
+                .map(|probe| PollFd::new(probe.output.as_fd(), PollFlags::POLLIN))
+                .collect();
+            if poll(
+                &mut outputs,
+                PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX),
+            )
+            .is_err_and(|errno| errno != Errno::EINTR)
             {
                 return None;
             }
-            let ready: Vec<_> = outputs.iter().map(|output| output.any() == Some(true)).collect();
-            for (index, probe) in probes.iter_mut().enumerate().filter(|(index, _)| ready[*index]) {
+            let ready: Vec<_> = outputs
+                .iter()
+                .map(|output| output.any() == Some(true))
+                .collect();
+            for (index, probe) in probes
+                .iter_mut()
+                .enumerate()
+                .filter(|(index, _)| ready[*index])
+            {
                 let mut bytes = [0; 4096];
                 match probe.output.read(&mut bytes) {
                     Ok(0) | Err(_) => return Some((index, Event::Ended(probe.cause_of_end()))),
@@ -137,7 +177,9 @@ impl Probe {
     pub fn finish_all(mut probes: Vec<Self>, deadline: Instant) {
         probes.iter_mut().for_each(Self::dismiss);
         let deadline = deadline.min(Instant::now() + TO_EXIT);
-        while let Some((index, event)) = (!probes.is_empty()).then(|| Self::next_event(&mut probes, deadline)).flatten()
+        while let Some((index, event)) = (!probes.is_empty())
+            .then(|| Self::next_event(&mut probes, deadline))
+            .flatten()
         {
             if let Event::Ended(_) = event {
                 probes.swap_remove(index);
@@ -146,16 +188,21 @@ impl Probe {
     }
 
     fn take_reply(&mut self) -> Option<Reply> {
-        while let Some(end) =
-            memchr::memchr(b'\n', &self.unread).or((self.unread.len() > LONGEST_LINE).then_some(LONGEST_LINE / 2))
+        while let Some(end) = memchr::memchr(b'\n', &self.unread)
+            .or((self.unread.len() > LONGEST_LINE).then_some(LONGEST_LINE / 2))
         {
-            let line = String::from_utf8_lossy(self.unread.drain(..=end).as_slice()).trim_end_matches('\n').to_owned();
+            let line = String::from_utf8_lossy(self.unread.drain(..=end).as_slice())
+                .trim_end_matches('\n')
+                .to_owned();
             if let Some(reply) = Reply::decode(&line) {
                 return Some(self.explained(reply));
             }
             tracing::debug!("probe: {}", text::excerpt(&line));
             let is_error = |line: &str| line.to_ascii_lowercase().contains("error");
-            if !line.trim().is_empty() && !line.contains("MIOpenDriver") && !is_error(&self.complaint) {
+            if !line.trim().is_empty()
+                && !line.contains("MIOpenDriver")
+                && !is_error(&self.complaint)
+            {
                 self.complaint = text::excerpt(line.trim());
             }
         }
@@ -173,12 +220,17 @@ impl Probe {
     fn cause_of_end(&mut self) -> Reply {
         let ended = process::wait_briefly(&mut self.child);
         let (status, how) = match ended.map(|status| (status.code(), status.signal())) {
-            Some((_, Some(libc::SIGKILL))) => {
-                (Status::OutOfMemory, "was killed, perhaps for lack of memory".to_owned())
-            }
-            Some((_, Some(number))) => {
-                (Status::Failed, format!("died of {}", Signal::try_from(number).map_or("a signal", Signal::as_str)))
-            }
+            Some((_, Some(libc::SIGKILL))) => (
+                Status::OutOfMemory,
+                "was killed, perhaps for lack of memory".to_owned(),
+            ),
+            Some((_, Some(number))) => (
+                Status::Failed,
+                format!(
+                    "died of {}",
+                    Signal::try_from(number).map_or("a signal", Signal::as_str)
+                ),
+            ),
             Some((Some(code), _)) if code == 127 || self.complaint.contains("GLIBC_") => {
                 (Status::Unloadable, "could not load".to_owned())
             }

@@ -20,8 +20,13 @@ pub fn start(level: LogLevel, format: LogFormat) {
         LogLevel::Debug => LevelFilter::DEBUG,
     };
     // A closed stderr is no reason to stop, and there is nowhere else to report it.
-    let builder = tracing_subscriber::fmt().log_internal_errors(false).with_writer(std::io::stderr);
-    let _ = builder.with_max_level(level).event_format(format).try_init();
+    let builder = tracing_subscriber::fmt()
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr);
+    let _ = builder
+        .with_max_level(level)
+        .event_format(format)
+        .try_init();
 }
 
 impl<S, N> FormatEvent<S, N> for LogFormat
@@ -29,7 +34,12 @@ where
     S: Subscriber + for<'span> LookupSpan<'span>,
     N: for<'writer> FormatFields<'writer> + 'static,
 {
-    fn format_event(&self, _: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
         let mut fields = Vec::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             fields.push((field.name(), text::printable(&format!("{value:?}"))));
@@ -43,9 +53,16 @@ where
         };
         if *self == Self::Json {
             let time = humantime::format_rfc3339_millis(std::time::SystemTime::now());
-            write!(line, r#"{{"time":"{time}","source":"rocm-init","level":"{level}""#)?;
+            write!(
+                line,
+                r#"{{"time":"{time}","source":"rocm-init","level":"{level}""#
+            )?;
             for (name, value) in fields {
-                write!(line, r#","{name}":{}"#, serde_json::to_string(&value).map_err(|_| fmt::Error)?)?;
+                write!(
+                    line,
+                    r#","{name}":{}"#,
+                    serde_json::to_string(&value).map_err(|_| fmt::Error)?
+                )?;
             }
             return writeln!(line, "}}");
         }

@@ -15,7 +15,11 @@ pub fn run(mut context: Context, signals: Inherited) -> Result<i32> {
     // Plan. Nothing has changed when one of these fails.
     let nodes = gpu::device_nodes();
     let identity = Identity::plan(context, &nodes)?;
-    environment::repair(&mut context.environment, &context.settings.find_mode, &mut context.findings);
+    environment::repair(
+        &mut context.environment,
+        &context.settings.find_mode,
+        &mut context.findings,
+    );
 
     // The only steps that use root's power.
     let ownership = volume::repair(context, &identity, cache::claims(context, &identity));
@@ -34,7 +38,15 @@ pub fn run(mut context: Context, signals: Inherited) -> Result<i32> {
     let is_warm = warmup.before_the_server(context, &mut verdict)?;
 
     match context.line.action {
-        Action::Doctor => doctor::report(context, &identity, &volumes, &ownership.promised, &survey, &caches, &verdict),
+        Action::Doctor => doctor::report(
+            context,
+            &identity,
+            &volumes,
+            &ownership.promised,
+            &survey,
+            &caches,
+            &verdict,
+        ),
         Action::Health => doctor::health(&verdict),
         Action::Warm => Ok(i32::from(!is_warm)),
         _ => init::run(context, signals, warmup.beside_the_server()),

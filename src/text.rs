@@ -6,9 +6,15 @@ use std::fmt::Display;
 pub fn clean(value: &str) -> &str {
     let value = value.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
     let inside = |(open, close): (char, char)| {
-        value.strip_prefix(open)?.strip_suffix(close).filter(|inside| !inside.contains(close))
+        value
+            .strip_prefix(open)?
+            .strip_suffix(close)
+            .filter(|inside| !inside.contains(close))
     };
-    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')].into_iter().find_map(inside).map_or(value, clean)
+    [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')]
+        .into_iter()
+        .find_map(inside)
+        .map_or(value, clean)
 }
 
 /// What comes before a `# comment`, which `docker run --env-file` leaves in the value.
@@ -21,7 +27,9 @@ pub fn before_comment(value: &str) -> Option<&str> {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if letter.is_control()
+            || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
             shown.extend(letter.escape_default());
         } else {
             shown.push(letter);
@@ -39,7 +47,11 @@ pub fn excerpt(text: &str) -> String {
 }
 
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// "1 shape", "2 shapes".
@@ -56,5 +68,14 @@ pub fn tally(names: impl IntoIterator<Item = String>) -> String {
             None => counted.push((name, 1)),
         }
     }
-    join(counted.into_iter().map(|(name, times)| if times == 1 { name } else { format!("{times} x {name}") }), ", ")
+    join(
+        counted.into_iter().map(|(name, times)| {
+            if times == 1 {
+                name
+            } else {
+                format!("{times} x {name}")
+            }
+        }),
+        ", ",
+    )
 }

@@ -10,7 +10,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 const END_BYTES: usize = 4096;
 
 pub fn build_name(library: Option<&Path>) -> String {
-    library.and_then(|library| fingerprint(library).ok()).map_or("unknown".into(), |hash| format!("{hash:016x}"))
+    library
+        .and_then(|library| fingerprint(library).ok())
+        .map_or("unknown".into(), |hash| format!("{hash:016x}"))
 }
 
 fn fingerprint(library: &Path) -> io::Result<u64> {
@@ -24,7 +26,12 @@ fn fingerprint(library: &Path) -> io::Result<u64> {
 
 /// The folder for this build in MIOpen's default place. One that the build filled by itself stays
 /// in use, and a symlink remembers it, because finding it means searching the library.
-pub fn in_default_place(parent: &Path, build: &str, library: Option<&Path>, may_write: bool) -> PathBuf {
+pub fn in_default_place(
+    parent: &Path,
+    build: &str,
+    library: Option<&Path>,
+    may_write: bool,
+) -> PathBuf {
     let own = parent.join(build);
     let Some(library) = library else { return own };
     match own.read_link() {
@@ -33,10 +40,19 @@ pub fn in_default_place(parent: &Path, build: &str, library: Option<&Path>, may_
         Err(_) => {}
     }
     let names = files::names(parent);
-    let is_taken =
-        |version: &str| names.iter().any(|name| parent.join(name).read_link().is_ok_and(|to| to == Path::new(version)));
-    let mut versions = names.iter().filter(|name| super::is_version(name) && !is_taken(name));
-    let Some(version) = versions.find(|name| files::contains(library, format!("MIOpen version {name}\0").as_bytes()))
+    let is_taken = |version: &str| {
+        names.iter().any(|name| {
+            parent
+                .join(name)
+                .read_link()
+                .is_ok_and(|to| to == Path::new(version))
+        })
+    };
+    let mut versions = names
+        .iter()
+        .filter(|name| super::is_version(name) && !is_taken(name));
+    let Some(version) = versions
+        .find(|name| files::contains(library, format!("MIOpen version {name}\0").as_bytes()))
     else {
         return own;
     };

@@ -25,9 +25,24 @@ struct Neighbour {
 }
 
 const NEIGHBOURS: [Neighbour; 3] = [
-    Neighbour { variable: "AMD_COMGR_CACHE_DIR", folder: "comgr", executes: false, defaults_to_home: true },
-    Neighbour { variable: "TRITON_CACHE_DIR", folder: "triton", executes: true, defaults_to_home: true },
-    Neighbour { variable: "TORCHINDUCTOR_CACHE_DIR", folder: "inductor", executes: true, defaults_to_home: false },
+    Neighbour {
+        variable: "AMD_COMGR_CACHE_DIR",
+        folder: "comgr",
+        executes: false,
+        defaults_to_home: true,
+    },
+    Neighbour {
+        variable: "TRITON_CACHE_DIR",
+        folder: "triton",
+        executes: true,
+        defaults_to_home: true,
+    },
+    Neighbour {
+        variable: "TORCHINDUCTOR_CACHE_DIR",
+        folder: "inductor",
+        executes: true,
+        defaults_to_home: false,
+    },
 ];
 
 #[derive(Serialize)]
@@ -56,7 +71,13 @@ impl Caches {
 /// The folders outside declared volumes that root may have to repair, parents first.
 pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
     let (environment, mut claims) = (&context.environment, Vec::new());
-    let mut claim = |path: PathBuf, extent, create| claims.push(Claim { path, extent, create });
+    let mut claim = |path: PathBuf, extent, create| {
+        claims.push(Claim {
+            path,
+            extent,
+            create,
+        })
+    };
     if let Some(home) = &identity.home {
         claim(home.clone(), Extent::Top, true);
         claim(home.join(".cache"), Extent::Top, false);
@@ -65,13 +86,20 @@ pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
     if let Some(folder) = &context.settings.cache_dir {
         claim(folder.clone(), Extent::TopIfEmpty, true);
         claim(folder.join("miopen"), Extent::WholeTree, true);
-        for neighbour in NEIGHBOURS.iter().filter(|neighbour| environment.get(neighbour.variable).is_none()) {
+        for neighbour in NEIGHBOURS
+            .iter()
+            .filter(|neighbour| environment.get(neighbour.variable).is_none())
+        {
             claim(folder.join(neighbour.folder), Extent::Tree, true);
         }
     }
     for (variable, default) in [(DATABASE, ".config/miopen"), (KERNELS, ".cache/miopen")] {
         match (environment.path(variable), &identity.home) {
-            (Some(named), home) => claim(expand(&named, home.as_deref()), Extent::Entries(is_miopens), true),
+            (Some(named), home) => claim(
+                expand(&named, home.as_deref()),
+                Extent::Entries(is_miopens),
+                true,
+            ),
             (None, Some(home)) if context.settings.cache_dir.is_none() => {
                 claim(home.join(default), Extent::WholeTree, false)
             }
@@ -83,12 +111,21 @@ pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
 
 /// MIOpen reads `~` as the home.
 fn expand(path: &Path, home: Option<&Path>) -> PathBuf {
-    let in_home = path.strip_prefix("~").ok().zip(home).map(|(rest, home)| home.join(rest));
-    in_home.or_else(|| std::path::absolute(path).ok()).unwrap_or_else(|| path.to_owned())
+    let in_home = path
+        .strip_prefix("~")
+        .ok()
+        .zip(home)
+        .map(|(rest, home)| home.join(rest));
+    in_home
+        .or_else(|| std::path::absolute(path).ok())
+        .unwrap_or_else(|| path.to_owned())
 }
 
 fn is_miopens(name: &str) -> bool {
-    let is_database = name.starts_with("gfx") && [".ukdb", ".ufdb", ".udb"].iter().any(|kind| name.contains(kind));
+    let is_database = name.starts_with("gfx")
+        && [".ukdb", ".ufdb", ".udb"]
+            .iter()
+            .any(|kind| name.contains(kind));
     is_database || name == "miopen-lockfiles" || name == "rocm-init" || is_version(name)
 }
 

@@ -25,17 +25,22 @@ struct Versioned<T> {
 
 /// The file for a record of this kind, about exactly these facts.
 pub fn path(folder: &Path, kind: &str, facts: &str) -> PathBuf {
-    folder.join(format!("{kind}-{:016x}.json", xxhash_rust::xxh3::xxh3_64(facts.as_bytes())))
+    folder.join(format!(
+        "{kind}-{:016x}.json",
+        xxhash_rust::xxh3::xxh3_64(facts.as_bytes())
+    ))
 }
 
 /// The variables that can change what a probe finds or compiles. Places, logging and the choice of
 /// GPU cannot, and an override is part of the GPU's model.
 pub fn relevant_variables(environment: &Environment) -> Vec<String> {
-    const IRRELEVANT: [&str; 9] =
-        ["_DIR", "TMPDIR", "_DB_PATH", "_HOME", "_ROOT", "LOG", "VISIBLE", "OVERRIDE", "PYTORCH"];
+    const IRRELEVANT: [&str; 9] = [
+        "_DIR", "TMPDIR", "_DB_PATH", "_HOME", "_ROOT", "LOG", "VISIBLE", "OVERRIDE", "PYTORCH",
+    ];
     let relevant = environment.iter().filter_map(|(name, value)| {
-        let name =
-            name.to_str().filter(|name| is_gpu_variable(name) && !IRRELEVANT.iter().any(|part| name.contains(part)))?;
+        let name = name.to_str().filter(|name| {
+            is_gpu_variable(name) && !IRRELEVANT.iter().any(|part| name.contains(part))
+        })?;
         Some(format!("{name}={}", value.display()))
     });
     let mut relevant: Vec<_> = relevant.collect();
@@ -46,29 +51,49 @@ pub fn relevant_variables(environment: &Environment) -> Vec<String> {
 /// A damaged record, or one of another version, is the same as none: the work is done again.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let mut text = String::with_capacity(1024);
-    files::open(path).ok()?.0.take(MOST_BYTES).read_to_string(&mut text).ok()?;
+    files::open(path)
+        .ok()?
+        .0
+        .take(MOST_BYTES)
+        .read_to_string(&mut text)
+        .ok()?;
     decode(&text)
 }
 
 pub fn decode<T: DeserializeOwned>(text: &str) -> Option<T> {
-    serde_json::from_str::<Versioned<T>>(text).ok().filter(|file| file.version == VERSION).map(|file| file.record)
+    serde_json::from_str::<Versioned<T>>(text)
+        .ok()
+        .filter(|file| file.version == VERSION)
+        .map(|file| file.record)
 }
 
 pub fn encode<T: Serialize>(record: &T) -> io::Result<String> {
-    Ok(serde_json::to_string(&Versioned { version: VERSION, record })?)
+    Ok(serde_json::to_string(&Versioned {
+        version: VERSION,
+        record,
+    })?)
 }
 
 pub fn store<T: Serialize>(path: &Path, record: &T) {
     let draft = path.with_extension("new");
     let _ = fs::remove_file(&draft);
-    if let Err(error) = encode(record).and_then(|text| fs::write(&draft, text)).and_then(|()| fs::rename(&draft, path))
+    if let Err(error) = encode(record)
+        .and_then(|text| fs::write(&draft, text))
+        .and_then(|()| fs::rename(&draft, path))
     {
-        tracing::warn!("cannot write {}, so the next start repeats this work: {error}", path.display());
+        tracing::warn!(
+            "cannot write {}, so the next start repeats this work: {error}",
+            path.display()
+        );
     }
 }
 
 pub fn open_to_append(path: &Path) -> io::Result<File> {
-    OpenOptions::new().create(true).append(true).custom_flags(libc::O_NONBLOCK).open(path)
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
 }
 
 /// Keeps other containers on this cache from doing the same work. It ends with this process.
@@ -80,10 +105,17 @@ impl Lock {
     /// `None` if another process still holds it at the deadline.
     pub fn take(folder: &Path, name: &str, deadline: Instant) -> Option<Self> {
         // Where locks do not work, working twice is better than not working.
-        let opened = fs::create_dir_all(folder).and_then(|()| open_to_append(&folder.join(format!("{name}.lock"))));
-        let Ok(file) = opened else { return Some(Self { _file: None }) };
+        let opened = fs::create_dir_all(folder)
+            .and_then(|()| open_to_append(&folder.join(format!("{name}.lock"))));
+        let Ok(file) = opened else {
+            return Some(Self { _file: None });
+        };
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
-            std::thread::sleep(deadline.checked_duration_since(Instant::now())?.min(LOCK_RETRY));
+            std::thread::sleep(
+                deadline
+                    .checked_duration_since(Instant::now())?
+                    .min(LOCK_RETRY),
+            );
         }
         Some(Self { _file: Some(file) })
     }

@@ -79,9 +79,12 @@ pub fn report(
     verdict: &Verdict,
 ) -> Result<i32> {
     let (environment, findings) = (&context.environment, &context.findings.all);
-    let is_unchanged =
-        |name: &str| is_gpu_variable(name) && environment.changes.iter().all(|change| change.name != name);
-    let variables = environment.iter().map(|(name, value)| (shown(name), shown(value)));
+    let is_unchanged = |name: &str| {
+        is_gpu_variable(name) && environment.changes.iter().all(|change| change.name != name)
+    };
+    let variables = environment
+        .iter()
+        .map(|(name, value)| (shown(name), shown(value)));
     let nodes = survey.nodes.iter().map(|node| Node {
         path: &node.path,
         uid: node.uid,
@@ -105,7 +108,10 @@ pub fn report(
     let report = Report {
         schema: 1,
         version: env!("CARGO_PKG_VERSION"),
-        ok: verdict.fault().is_none() && findings.iter().all(|finding| finding.severity != Severity::Problem),
+        ok: verdict.fault().is_none()
+            && findings
+                .iter()
+                .all(|finding| finding.severity != Severity::Problem),
         engine: context.engine(),
         kernel: host::kernel_release(),
         identity,
@@ -134,8 +140,10 @@ pub fn report(
 /// An engine keeps this line in the container's health log.
 pub fn health(verdict: &Verdict) -> Result<i32> {
     let fault = verdict.fault();
-    let line =
-        fault.as_ref().map_or_else(|| format!("healthy: {}", verdict.summary), |fault| format!("unhealthy: {fault}"));
+    let line = fault.as_ref().map_or_else(
+        || format!("healthy: {}", verdict.summary),
+        |fault| format!("unhealthy: {fault}"),
+    );
     crate::print(&(crate::text::printable(&line) + "\n"))?;
     Ok(i32::from(fault.is_some()))
 }

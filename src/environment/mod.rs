@@ -28,32 +28,44 @@ pub struct Environment {
 
 impl FromIterator<(OsString, OsString)> for Environment {
     fn from_iter<I: IntoIterator<Item = (OsString, OsString)>>(variables: I) -> Self {
-        Self { variables: variables.into_iter().collect(), changes: Vec::new() }
+        Self {
+            variables: variables.into_iter().collect(),
+            changes: Vec::new(),
+        }
     }
 }
 
 impl Environment {
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.iter().find(|variable| variable.0 == name).map(|variable| variable.1)
+        self.iter()
+            .find(|variable| variable.0 == name)
+            .map(|variable| variable.1)
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        self.get(name).map(|value| value.to_string_lossy().into_owned())
+        self.get(name)
+            .map(|value| value.to_string_lossy().into_owned())
     }
 
     /// A variable that names a path, unless it is empty.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+        self.get(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
     }
 
     /// The entries of a variable such as PATH.
     pub fn paths(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.get(name).into_iter().flat_map(std::env::split_paths);
-        entries.filter(|entry| !entry.as_os_str().is_empty()).collect()
+        entries
+            .filter(|entry| !entry.as_os_str().is_empty())
+            .collect()
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>, reason: &'static str) {
@@ -72,19 +84,35 @@ impl Environment {
         let earlier = self.changes.iter().position(|change| change.name == name);
         let from = earlier.map_or(self.text(name), |index| self.changes.remove(index).from);
         self.variables.retain(|variable| variable.0 != name);
-        self.variables.extend(value.map(|value| (name.into(), value.to_owned())));
+        self.variables
+            .extend(value.map(|value| (name.into(), value.to_owned())));
         let to = self.text(name);
         if from != to {
-            self.changes.push(Change { name: name.to_owned(), from, to, reason });
+            self.changes.push(Change {
+                name: name.to_owned(),
+                from,
+                to,
+                reason,
+            });
         }
     }
 }
 
 impl std::fmt::Display for Change {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { name, from, to, reason } = self;
-        match (from.as_deref().map(text::excerpt), to.as_deref().map(text::excerpt)) {
-            (Some(from), Some(to)) => write!(out, "changed {name} from {from:?} to {to:?} ({reason})"),
+        let Self {
+            name,
+            from,
+            to,
+            reason,
+        } = self;
+        match (
+            from.as_deref().map(text::excerpt),
+            to.as_deref().map(text::excerpt),
+        ) {
+            (Some(from), Some(to)) => {
+                write!(out, "changed {name} from {from:?} to {to:?} ({reason})")
+            }
             (None, Some(to)) => write!(out, "set {name}={to} ({reason})"),
             (_, None) => write!(out, "unset {name} ({reason})"),
         }

@@ -21,13 +21,23 @@ const NAMES: [&str; 9] = [
 fn environments() -> impl Strategy<Value = Environment> {
     let typed = "[ \t\r\"'#]{0,3}(10\\.3|gfx90a|11\\.0\\.0|fast|default|SEARCH|2|0, 1|/tmp|)[ \t\r\"'#,]{0,4}";
     let value = prop_oneof![4 => typed.prop_map(OsString::from), 1 => any::<Vec<u8>>().prop_map(OsString::from_vec)];
-    btree_map(select(&NAMES[..]).prop_map(OsString::from), value, 0..8).prop_map(Environment::from_iter)
+    btree_map(select(&NAMES[..]).prop_map(OsString::from), value, 0..8)
+        .prop_map(Environment::from_iter)
 }
 
 fn repaired(environment: &Environment) -> (Environment, Findings) {
-    let (mut environment, mut findings) =
-        (Environment { changes: Vec::new(), ..environment.clone() }, Findings::default());
-    repair(&mut environment, &FindMode::parse("FAST").unwrap(), &mut findings);
+    let (mut environment, mut findings) = (
+        Environment {
+            changes: Vec::new(),
+            ..environment.clone()
+        },
+        Findings::default(),
+    );
+    repair(
+        &mut environment,
+        &FindMode::parse("FAST").unwrap(),
+        &mut findings,
+    );
     (environment, findings)
 }
 

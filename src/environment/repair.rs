@@ -45,8 +45,21 @@ const NAMES: [&str; 19] = [
 
 const FIND_MODE: &str = "MIOPEN_FIND_MODE";
 const FIND_ENFORCE: &str = "MIOPEN_FIND_ENFORCE";
-const FIND_MODES: [&str; 6] = ["NORMAL", "FAST", "HYBRID", "DYNAMIC_HYBRID", "TRUST_VERIFY", "TRUST_VERIFY_FULL"];
-const ENFORCEMENTS: [&str; 5] = ["NONE", "DB_UPDATE", "SEARCH", "SEARCH_DB_UPDATE", "DB_CLEAN"];
+const FIND_MODES: [&str; 6] = [
+    "NORMAL",
+    "FAST",
+    "HYBRID",
+    "DYNAMIC_HYBRID",
+    "TRUST_VERIFY",
+    "TRUST_VERIFY_FULL",
+];
+const ENFORCEMENTS: [&str; 5] = [
+    "NONE",
+    "DB_UPDATE",
+    "SEARCH",
+    "SEARCH_DB_UPDATE",
+    "DB_CLEAN",
+];
 
 /// Whether ROCm, MIOpen or one of their JIT neighbours reads this variable.
 pub fn is_gpu_variable(name: &str) -> bool {
@@ -61,7 +74,9 @@ impl Word for FindMode {
     fn parse(word: &str) -> Result<Self, String> {
         match word.to_ascii_uppercase().replace('-', "_") {
             mode if mode == "DEFAULT" => Ok(Self("DYNAMIC_HYBRID".into())),
-            mode if FIND_MODES.contains(&mode.as_str()) || is_digit_up_to(&mode, b'7') => Ok(Self(mode)),
+            mode if FIND_MODES.contains(&mode.as_str()) || is_digit_up_to(&mode, b'7') => {
+                Ok(Self(mode))
+            }
             _ => Err(format!("use DEFAULT or one of {}", FIND_MODES.join(", "))),
         }
     }
@@ -71,7 +86,9 @@ impl FindMode {
     /// Whether Find times solvers in this environment, instead of picking one by estimate.
     pub fn benchmarks(environment: &Environment) -> bool {
         let is = |name, words: [&str; 2]| {
-            environment.get(name).map(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
+            environment
+                .get(name)
+                .map(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
         };
         is(FIND_MODE, ["FAST", "2"]) != Some(true) || is(FIND_ENFORCE, ["NONE", "1"]) == Some(false)
     }
@@ -86,23 +103,35 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
         let name = name.to_str().filter(|name| is_gpu_variable(name))?;
         // Bytes that are not text can only be a path, and are left as they are.
         let is_word = name.starts_with(gpu::OVERRIDE) || name == FIND_MODE || name == FIND_ENFORCE;
-        (is_word || value.to_str().is_some()).then(|| (name.to_owned(), value.to_string_lossy().into_owned()))
+        (is_word || value.to_str().is_some())
+            .then(|| (name.to_owned(), value.to_string_lossy().into_owned()))
     });
     let mut mended = Vec::new();
     for (name, given) in ours.collect::<Vec<_>>() {
         let bare = bare(&given);
         match mend(&name, bare) {
             Ok(None) => environment.unset(&name, "it was empty"),
-            Ok(Some(value)) if value == bare => environment.set(&name, value, "spaces, quotes or a comment"),
+            Ok(Some(value)) if value == bare => {
+                environment.set(&name, value, "spaces, quotes or a comment")
+            }
             Ok(Some(value)) => environment.set(&name, value, "the form that ROCm reads"),
             Err(fix) => {
                 environment.unset(&name, "ROCm cannot read it");
-                let message = format!("ignored {name}={:?}, which ROCm cannot read", text::excerpt(&given));
+                let message = format!(
+                    "ignored {name}={:?}, which ROCm cannot read",
+                    text::excerpt(&given)
+                );
                 findings.warning("bad-variable", message, fix);
                 continue;
             }
         }
-        mended.extend(environment.changes.iter().find(|change| change.name == name).map(ToString::to_string));
+        mended.extend(
+            environment
+                .changes
+                .iter()
+                .find(|change| change.name == name)
+                .map(ToString::to_string),
+        );
     }
     if !mended.is_empty() {
         findings.note("environment", mended.join("; "), "");
@@ -115,7 +144,9 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
 /// Without what an env file leaves around a value. In a path, a `#` may be meant.
 fn bare(value: &str) -> &str {
     let value = text::clean(value);
-    text::before_comment(value).filter(|_| !value.starts_with('/')).map_or(value, bare)
+    text::before_comment(value)
+        .filter(|_| !value.starts_with('/'))
+        .map_or(value, bare)
 }
 
 /// The value to pass on, if any, or what the user should write instead.
@@ -124,14 +155,17 @@ fn mend(name: &str, value: &str) -> Result<Option<String>, String> {
         // An empty mask hides every GPU, which may be meant. HIP would stop at the space in `0, 1`.
         _ if name.ends_with("_VISIBLE_DEVICES") => text::join(value.split(',').map(str::trim), ","),
         _ if value.is_empty() => return Ok(None),
-        _ if name.starts_with(gpu::OVERRIDE) => {
-            Gfx::from_override(value).ok_or("write a version such as 10.3.0, or remove the variable")?.version()
-        }
+        _ if name.starts_with(gpu::OVERRIDE) => Gfx::from_override(value)
+            .ok_or("write a version such as 10.3.0, or remove the variable")?
+            .version(),
         FIND_MODE => match FindMode::parse(value)?.0 {
             mode if mode.eq_ignore_ascii_case(value) => value.to_owned(),
             mode => mode,
         },
-        FIND_ENFORCE if !is_digit_up_to(value, b'5') && !ENFORCEMENTS.contains(&&*value.to_ascii_uppercase()) => {
+        FIND_ENFORCE
+            if !is_digit_up_to(value, b'5')
+                && !ENFORCEMENTS.contains(&&*value.to_ascii_uppercase()) =>
+        {
             return Err(format!("use one of {}", ENFORCEMENTS.join(", ")));
         }
         _ => value.to_owned(),

@@ -41,7 +41,13 @@ pub struct Survey<'start> {
 
 impl<'start> Survey<'start> {
     pub fn take(context: &Context, nodes: &'start [DeviceNode], program: &Program) -> Self {
-        let mut survey = Self { nodes, topology: Topology::default(), is_wsl: false, stack: None, torch: None };
+        let mut survey = Self {
+            nodes,
+            topology: Topology::default(),
+            is_wsl: false,
+            stack: None,
+            torch: None,
+        };
         if survey.has_kfd() {
             survey.topology = Topology::read();
         } else {
@@ -63,7 +69,9 @@ impl<'start> Survey<'start> {
     }
 
     fn has_kfd(&self) -> bool {
-        self.nodes.first().is_some_and(|node| node.path == nodes::KFD)
+        self.nodes
+            .first()
+            .is_some_and(|node| node.path == nodes::KFD)
     }
 }
 
@@ -73,6 +81,8 @@ impl plan::Image for Survey<'_> {
     }
 
     fn takes_overrides_per_node(&self) -> bool {
-        self.stack.as_ref().is_some_and(Stack::takes_overrides_per_node)
+        self.stack
+            .as_ref()
+            .is_some_and(Stack::takes_overrides_per_node)
     }
 }

@@ -23,13 +23,26 @@ impl DeviceNode {
 
 /// `/dev/kfd` and the render nodes. A symlink in their place could name any group, so it is skipped.
 pub fn device_nodes() -> Vec<DeviceNode> {
-    let render =
-        files::names_starting(Path::new("/dev/dri"), "renderD").into_iter().map(|name| format!("/dev/dri/{name}"));
+    let render = files::names_starting(Path::new("/dev/dri"), "renderD")
+        .into_iter()
+        .map(|name| format!("/dev/dri/{name}"));
     let describe = |path: String| {
-        let found = Path::new(&path).symlink_metadata().ok().filter(|found| !found.is_symlink())?;
-        Some(DeviceNode { path, uid: found.uid(), gid: found.gid(), mode: found.mode() & 0o777 })
+        let found = Path::new(&path)
+            .symlink_metadata()
+            .ok()
+            .filter(|found| !found.is_symlink())?;
+        Some(DeviceNode {
+            path,
+            uid: found.uid(),
+            gid: found.gid(),
+            mode: found.mode() & 0o777,
+        })
     };
-    [KFD.to_owned()].into_iter().chain(render).filter_map(describe).collect()
+    [KFD.to_owned()]
+        .into_iter()
+        .chain(render)
+        .filter_map(describe)
+        .collect()
 }
 
 /// The kernel asks the device cgroup too, and answers EPERM for it.

@@ -15,7 +15,12 @@ pub fn applying(environment: &Environment, gpu: &Gpu) -> Option<(String, Gfx)> {
     let (name, value) = [per_node_name(gpu), OVERRIDE.to_owned()]
         .into_iter()
         .find_map(|name| environment.text(&name).map(|value| (name, value)))?;
-    Some((name, Gfx::from_override(&value).filter(|target| target.major > 0).or(gpu.gfx)?))
+    Some((
+        name,
+        Gfx::from_override(&value)
+            .filter(|target| target.major > 0)
+            .or(gpu.gfx)?,
+    ))
 }
 
 pub fn fits(gpu: &Gpu, target: Gfx) -> bool {
@@ -25,15 +30,26 @@ pub fn fits(gpu: &Gpu, target: Gfx) -> bool {
 /// Removes each override that is of another generation than every GPU that it applies to.
 pub fn remove_dangerous(environment: &mut Environment, visible: &[&Gpu], findings: &mut Findings) {
     // Removing a node's own variable exposes that node to the plain one, so that comes last.
-    for name in visible.iter().map(|gpu| per_node_name(gpu)).chain([OVERRIDE.to_owned()]) {
+    for name in visible
+        .iter()
+        .map(|gpu| per_node_name(gpu))
+        .chain([OVERRIDE.to_owned()])
+    {
         if environment.get(&name).is_none() {
             continue;
         }
-        let applied = visible
-            .iter()
-            .filter_map(|&gpu| Some((gpu, applying(environment, gpu).filter(|found| found.0 == name)?.1)));
+        let applied = visible.iter().filter_map(|&gpu| {
+            Some((
+                gpu,
+                applying(environment, gpu)
+                    .filter(|found| found.0 == name)?
+                    .1,
+            ))
+        });
         let applied: Vec<_> = applied.collect();
-        let Some(&(_, target)) = applied.first().filter(|_| !applied.iter().any(|&(gpu, target)| fits(gpu, target)))
+        let Some(&(_, target)) = applied
+            .first()
+            .filter(|_| !applied.iter().any(|&(gpu, target)| fits(gpu, target)))
         else {
             continue;
         };
@@ -43,7 +59,11 @@ pub fn remove_dangerous(environment: &mut Environment, visible: &[&Gpu], finding
             "removed {name}={}: it is of another generation than {chips}, which can crash the host's kernel",
             target.version()
         );
-        findings.warning("override-removed", message, "remove the variable, or force it with --gfx-override trust");
+        findings.warning(
+            "override-removed",
+            message,
+            "remove the variable, or force it with --gfx-override trust",
+        );
     }
 }
 
@@ -52,9 +72,18 @@ pub fn warn_of_strays(environment: &Environment, gpus: &[Gpu], findings: &mut Fi
     let names = environment.iter().filter_map(|(name, _)| name.to_str());
     for name in names.filter(|name| name.starts_with(OVERRIDE) && *name != OVERRIDE) {
         if gpus.iter().all(|gpu| per_node_name(gpu) != name) {
-            let numbers = text::join(gpus.iter().map(|gpu| format!("_{} for {}", gpu.position, gpu.name())), ", ");
-            let message = format!("{name} applies to no GPU, because ROCm's number counts CPU nodes too");
-            findings.warning("override-stray", message, format!("remove it, or use {numbers}"));
+            let numbers = text::join(
+                gpus.iter()
+                    .map(|gpu| format!("_{} for {}", gpu.position, gpu.name())),
+                ", ",
+            );
+            let message =
+                format!("{name} applies to no GPU, because ROCm's number counts CPU nodes too");
+            findings.warning(
+                "override-stray",
+                message,
+                format!("remove it, or use {numbers}"),
+            );
         }
     }
 }

@@ -66,20 +66,31 @@ pub fn plan<'survey>(
     if mode != OverrideMode::Trust {
         overrides::remove_dangerous(
             environment,
-            &indices.iter().map(|&index| &gpus[index]).collect::<Vec<_>>(),
+            &indices
+                .iter()
+                .map(|&index| &gpus[index])
+                .collect::<Vec<_>>(),
             findings,
         );
     }
-    let mut plan = Plan { may_select: masks::given(environment).is_empty(), ..Plan::default() };
+    let mut plan = Plan {
+        may_select: masks::given(environment).is_empty(),
+        ..Plan::default()
+    };
     for &index in &indices {
         let gpu = &gpus[index];
         let users = overrides::applying(environment, gpu);
-        let twin = plan
-            .visible
-            .iter()
-            .find(|earlier| users.is_none() && earlier.users_override.is_none() && earlier.gpu.gfx == gpu.gfx);
-        let choice =
-            twin.map_or_else(|| choose(gpu, index, users, image, mode), |twin| Choice { gpu, index, ..twin.clone() });
+        let twin = plan.visible.iter().find(|earlier| {
+            users.is_none() && earlier.users_override.is_none() && earlier.gpu.gfx == gpu.gfx
+        });
+        let choice = twin.map_or_else(
+            || choose(gpu, index, users, image, mode),
+            |twin| Choice {
+                gpu,
+                index,
+                ..twin.clone()
+            },
+        );
         plan.visible.push(choice);
     }
     if mode != OverrideMode::Trust {
@@ -92,7 +103,8 @@ pub fn plan<'survey>(
     if plan.may_select {
         // Most servers use only device 0, so the best GPU goes there.
         if plan.visible.iter().any(Choice::is_supported) {
-            plan.visible.sort_by_key(|choice| (!choice.is_supported(), choice.gpu.integrated));
+            plan.visible
+                .sort_by_key(|choice| (!choice.is_supported(), choice.gpu.integrated));
         }
         if plan.indices() != indices {
             plan.select(environment);
@@ -114,16 +126,27 @@ fn choose<'survey>(
     if users.is_none()
         && has_kernels == Some(false)
         && mode != OverrideMode::Off
-        && let Some(target) = runs_as.and_then(Gfx::safe_override).filter(|&target| image.has(target) == Some(true))
+        && let Some(target) = runs_as
+            .and_then(Gfx::safe_override)
+            .filter(|&target| image.has(target) == Some(true))
     {
         (runs_as, has_kernels) = (Some(target), Some(true));
     }
-    Choice { gpu, index, runs_as, has_kernels, users_override: users.map(|(name, _)| name) }
+    Choice {
+        gpu,
+        index,
+        runs_as,
+        has_kernels,
+        users_override: users.map(|(name, _)| name),
+    }
 }
 
 /// A discrete GPU that works as it is, and that one override for all would spoil.
 fn is_rival(choice: &Choice<'_>, target: Gfx) -> bool {
-    choice.is_supported() && !choice.gpu.integrated && !choice.needs_our_override() && choice.runs_as != Some(target)
+    choice.is_supported()
+        && !choice.gpu.integrated
+        && !choice.needs_our_override()
+        && choice.runs_as != Some(target)
 }
 
 impl<'survey> Plan<'survey> {
@@ -136,14 +159,23 @@ impl<'survey> Plan<'survey> {
     }
 
     pub fn hide(&mut self, unwanted: impl Fn(&Choice<'survey>) -> bool) {
-        self.hidden.extend(self.visible.extract_if(.., |choice| unwanted(choice)));
+        self.hidden
+            .extend(self.visible.extract_if(.., |choice| unwanted(choice)));
     }
 
     /// The user's override fits only some of the GPUs.
     fn hide_misfits(&mut self, findings: &mut Findings) {
-        let is_misfit = |choice: &Choice<'_>| choice.runs_as.is_some_and(|target| !overrides::fits(choice.gpu, target));
-        let misfits =
-            text::tally(self.visible.iter().filter(|choice| is_misfit(choice)).map(|choice| choice.gpu.name()));
+        let is_misfit = |choice: &Choice<'_>| {
+            choice
+                .runs_as
+                .is_some_and(|target| !overrides::fits(choice.gpu, target))
+        };
+        let misfits = text::tally(
+            self.visible
+                .iter()
+                .filter(|choice| is_misfit(choice))
+                .map(|choice| choice.gpu.name()),
+        );
         if misfits.is_empty() {
             return;
         }
@@ -156,53 +188,91 @@ impl<'survey> Plan<'survey> {
             );
             self.hide(is_misfit);
         } else {
-            let message = format!("{cause}, which your mask selects; using it can crash the host's kernel");
-            findings.problem("override-misfit", message, "remove the variable, or take that GPU out of the mask");
+            let message =
+                format!("{cause}, which your mask selects; using it can crash the host's kernel");
+            findings.problem(
+                "override-misfit",
+                message,
+                "remove the variable, or take that GPU out of the mask",
+            );
         }
     }
 
     fn hide_unsupported(&mut self) {
-        if self.may_select && self.visible.iter().any(|choice| choice.is_supported() && !choice.gpu.integrated) {
+        if self.may_select
+            && self
+                .visible
+                .iter()
+                .any(|choice| choice.is_supported() && !choice.gpu.integrated)
+        {
             self.hide(|choice| {
-                choice.has_kernels == Some(false) || (choice.gpu.integrated && choice.needs_our_override())
+                choice.has_kernels == Some(false)
+                    || (choice.gpu.integrated && choice.needs_our_override())
             });
         }
     }
 
     fn set_overrides(&mut self, gpus: &[Gpu], image: &dyn Image, environment: &mut Environment) {
         const REASON: &str = "the image has kernels only for this close relative";
-        let needy = self.visible.iter().filter(|choice| choice.needs_our_override());
-        let Some(target) = needy.min_by_key(|choice| choice.gpu.integrated).and_then(|choice| choice.runs_as) else {
+        let needy = self
+            .visible
+            .iter()
+            .filter(|choice| choice.needs_our_override());
+        let Some(target) = needy
+            .min_by_key(|choice| choice.gpu.integrated)
+            .and_then(|choice| choice.runs_as)
+        else {
             return;
         };
-        let all_agree = self.visible.iter().all(|choice| choice.runs_as == Some(target));
+        let all_agree = self
+            .visible
+            .iter()
+            .all(|choice| choice.runs_as == Some(target));
         // The plain variable also reaches hidden GPUs, which ROCr still opens.
         let is_harmless = gpus.iter().all(|gpu| overrides::fits(gpu, target));
         if !(all_agree && is_harmless) && image.takes_overrides_per_node() {
-            for choice in self.visible.iter().filter(|choice| choice.needs_our_override()) {
+            for choice in self
+                .visible
+                .iter()
+                .filter(|choice| choice.needs_our_override())
+            {
                 environment.set(
                     &overrides::per_node_name(choice.gpu),
                     choice.runs_as.unwrap_or(target).version(),
                     REASON,
                 );
             }
-        } else if all_agree || (self.may_select && !self.visible.iter().any(|choice| is_rival(choice, target))) {
+        } else if all_agree
+            || (self.may_select && !self.visible.iter().any(|choice| is_rival(choice, target)))
+        {
             self.hide(|choice| choice.runs_as != Some(target));
             environment.set(OVERRIDE, target.version(), REASON);
         } else {
-            for choice in self.visible.iter_mut().filter(|choice| choice.needs_our_override()) {
+            for choice in self
+                .visible
+                .iter_mut()
+                .filter(|choice| choice.needs_our_override())
+            {
                 (choice.runs_as, choice.has_kernels) = (choice.gpu.gfx, Some(false));
             }
         }
     }
 
     fn warn_of_needless_overrides(&self, image: &dyn Image, findings: &mut Findings) {
-        let is_native = |choice: &Choice<'_>| choice.gpu.gfx.and_then(|gfx| image.has(gfx)) == Some(true);
-        let mut names: Vec<_> = self.visible.iter().filter_map(|choice| choice.users_override.as_ref()).collect();
+        let is_native =
+            |choice: &Choice<'_>| choice.gpu.gfx.and_then(|gfx| image.has(gfx)) == Some(true);
+        let mut names: Vec<_> = self
+            .visible
+            .iter()
+            .filter_map(|choice| choice.users_override.as_ref())
+            .collect();
         names.sort();
         names.dedup();
         for name in names {
-            let overridden = self.visible.iter().filter(|choice| choice.users_override.as_ref() == Some(name));
+            let overridden = self
+                .visible
+                .iter()
+                .filter(|choice| choice.users_override.as_ref() == Some(name));
             if overridden.clone().all(is_native) {
                 let chips = text::tally(overridden.map(|choice| choice.gpu.name()));
                 findings.warning(

@@ -13,8 +13,8 @@ use proptest::test_runner::RngSeed;
 use proptest::{collection, option};
 
 const CHIPS: [u64; 18] = [
-    80003, 90006, 90010, 90012, 90402, 100100, 100102, 100300, 100301, 100306, 110000, 110001, 110002, 110003, 110500,
-    110501, 120000, 120001,
+    80003, 90006, 90010, 90012, 90402, 100100, 100102, 100300, 100301, 100306, 110000, 110001,
+    110002, 110003, 110500, 110501, 120000, 120001,
 ];
 const MASK: &str = "((-1|[0-4]|0[0-9]|0x1|GPU-0{15}[0-4]|GPU-0| 1|all|),){0,3}[0-4]?";
 
@@ -40,27 +40,40 @@ fn chips() -> Vec<Gfx> {
 
 fn node(number: u32, chip: Option<u64>) -> (u32, Option<String>) {
     let gpu = |chip| {
-        format!("simd_count 8\ngfx_target_version {chip}\ndrm_render_minor {}\nunique_id {number}", 128 + number)
+        format!(
+            "simd_count 8\ngfx_target_version {chip}\ndrm_render_minor {}\nunique_id {number}",
+            128 + number
+        )
     };
-    (number, Some(chip.map_or("cpu_cores_count 8\nsimd_count 0".into(), gpu)))
+    (
+        number,
+        Some(chip.map_or("cpu_cores_count 8\nsimd_count 0".into(), gpu)),
+    )
 }
 
 fn host() -> impl Strategy<Value = Vec<Gpu>> {
     collection::vec(select(&CHIPS), 1..5).prop_map(|chips| {
-        let nodes = [None].into_iter().chain(chips.into_iter().map(Some)).zip(0..);
+        let nodes = [None]
+            .into_iter()
+            .chain(chips.into_iter().map(Some))
+            .zip(0..);
         Topology::from_nodes(nodes.map(|(chip, number)| node(number, chip)), |_| Ok(())).gpus
     })
 }
 
 fn image() -> impl Strategy<Value = Kernels> {
-    (option::weighted(0.9, subsequence(chips(), 1..12)), any::<bool>())
+    (
+        option::weighted(0.9, subsequence(chips(), 1..12)),
+        any::<bool>(),
+    )
         .prop_map(|(targets, per_node)| Kernels { targets, per_node })
 }
 
 fn users_variables() -> impl Strategy<Value = Vec<(String, String)>> {
     let mask = (select(&masks::ALL).prop_map(String::from), MASK);
     let name = select(&["", "", "_0", "_1", "_2"]).prop_map(|node| format!("{OVERRIDE}{node}"));
-    let version = prop_oneof![9 => select(chips()).prop_map(Gfx::version), 1 => Just("0.0.0".to_owned())];
+    let version =
+        prop_oneof![9 => select(chips()).prop_map(Gfx::version), 1 => Just("0.0.0".to_owned())];
     collection::vec(prop_oneof![mask, (name, version)], 0..3)
 }
 

@@ -58,7 +58,10 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn gpu(summary: String) -> Self {
-        Self { device: "gpu", ..Self::cpu(State::Good, "gpu", (summary, String::new())) }
+        Self {
+            device: "gpu",
+            ..Self::cpu(State::Good, "gpu", (summary, String::new()))
+        }
     }
 
     pub fn cpu(state: State, code: &'static str, (summary, fix): (String, String)) -> Self {
@@ -110,7 +113,10 @@ impl Verdict {
             }
         }
         let place = if self.is_gpu() { "" } else { "the CPU: " };
-        let (message, fix) = (format!("running as {identity} on {place}{}", self.summary), self.fix.clone());
+        let (message, fix) = (
+            format!("running as {identity} on {place}{}", self.summary),
+            self.fix.clone(),
+        );
         match self.state {
             State::Unusable => context.findings.problem(self.code, message, fix),
             _ => context.findings.note(self.code, message, fix),
@@ -121,8 +127,14 @@ impl Verdict {
     /// Stops a start that requires a GPU and has none that works.
     pub fn enforce(&self, context: &Context) -> Result<()> {
         let is_required = context.settings.gpu == GpuMode::Require && context.applies();
-        match self.fault().filter(|_| is_required && self.state != State::Unchecked) {
-            Some(fault) => bail!("{} requires a usable GPU, but {fault}", context.line.origin("gpu")),
+        match self
+            .fault()
+            .filter(|_| is_required && self.state != State::Unchecked)
+        {
+            Some(fault) => bail!(
+                "{} requires a usable GPU, but {fault}",
+                context.line.origin("gpu")
+            ),
             None => Ok(()),
         }
     }

@@ -47,9 +47,17 @@ pub struct Check {
 
 impl Check {
     fn new(context: &Context, outcome: Outcome, detail: String) -> Self {
-        let boot_id =
-            if matches!(outcome, Outcome::NotAsked | Outcome::NotRun) { String::new() } else { host::boot_id() };
-        Self { outcome, detail, boot_id, timeout: context.settings.warmup_timeout.0 }
+        let boot_id = if matches!(outcome, Outcome::NotAsked | Outcome::NotRun) {
+            String::new()
+        } else {
+            host::boot_id()
+        };
+        Self {
+            outcome,
+            detail,
+            boot_id,
+            timeout: context.settings.warmup_timeout.0,
+        }
     }
 
     /// Only a pass outlasts a reboot and `warm`.
@@ -70,7 +78,12 @@ pub struct Verifier<'survey> {
 }
 
 impl<'survey> Verifier<'survey> {
-    pub fn new(context: &Context, survey: &'survey Survey<'_>, caches: &Caches, program: &Program) -> Self {
+    pub fn new(
+        context: &Context,
+        survey: &'survey Survey<'_>,
+        caches: &Caches,
+        program: &Program,
+    ) -> Self {
         let stack = survey.stack.as_ref().filter(|_| context.settings.verify);
         let may_probe = context.is(Action::Doctor)
             || context.is(Action::Warm)
@@ -83,13 +96,26 @@ impl<'survey> Verifier<'survey> {
     }
 
     pub fn check(&self, context: &Context, model: &Model, has_kernels: Option<bool>) -> Check {
-        let Some((stack, rocblas)) = self.subject else { return Check::new(context, Outcome::NotAsked, String::new()) };
-        let libraries = [Some(rocblas.to_owned()), stack.library("amdhip64")].map(|path| files::stamp(&path?));
-        let driver = (host::kernel_release(), files::read("/sys/module/amdgpu/version").ok());
+        let Some((stack, rocblas)) = self.subject else {
+            return Check::new(context, Outcome::NotAsked, String::new());
+        };
+        let libraries =
+            [Some(rocblas.to_owned()), stack.library("amdhip64")].map(|path| files::stamp(&path?));
+        let driver = (
+            host::kernel_release(),
+            files::read("/sys/module/amdgpu/version").ok(),
+        );
         let mut variables = state::relevant_variables(&context.environment);
         variables.retain(|variable| !variable.starts_with("MIOPEN_"));
-        variables.extend(["LD_LIBRARY_PATH", "LD_PRELOAD"].iter().filter_map(|name| context.environment.text(name)));
-        let facts = format!("{} {has_kernels:?} {rocblas:?} {libraries:?} {driver:?} {variables:?}", model.key);
+        variables.extend(
+            ["LD_LIBRARY_PATH", "LD_PRELOAD"]
+                .iter()
+                .filter_map(|name| context.environment.text(name)),
+        );
+        let facts = format!(
+            "{} {has_kernels:?} {rocblas:?} {libraries:?} {driver:?} {variables:?}",
+            model.key
+        );
         let path = state::path(&self.folder, "verdict", &facts);
         let cached = || state::load::<Check>(&path).filter(|check| check.still_holds(context));
         if let Some(check) = cached() {
@@ -117,10 +143,15 @@ fn probe(context: &Context, stack: &Stack, rocblas: &Path, model: &Model) -> Che
         Ok(probe) => [probe],
         Err(reply) => return Check::new(context, Outcome::Unloadable, reply.detail),
     };
-    let Some((_, Event::Replied(reply) | Event::Ended(reply))) = Probe::next_event(&mut probes, context.deadline())
+    let Some((_, Event::Replied(reply) | Event::Ended(reply))) =
+        Probe::next_event(&mut probes, context.deadline())
     else {
         let timeout = humantime::format_duration(context.settings.warmup_timeout.0);
-        return Check::new(context, Outcome::TimedOut, format!("the test kernel timed out after {timeout}"));
+        return Check::new(
+            context,
+            Outcome::TimedOut,
+            format!("the test kernel timed out after {timeout}"),
+        );
     };
     let outcome = match reply.status {
         Status::Done => Outcome::Passed,

@@ -21,26 +21,44 @@ fn is_same_model(one: &Choice<'_>, other: &Choice<'_>) -> bool {
     kind(one) == kind(other)
 }
 
-pub fn weigh(context: &mut Context, survey: &Survey<'_>, mut plan: Plan<'_>, verifier: &Verifier<'_>) -> Verdict {
+pub fn weigh(
+    context: &mut Context,
+    survey: &Survey<'_>,
+    mut plan: Plan<'_>,
+    verifier: &Verifier<'_>,
+) -> Verdict {
     // Hiding a working GPU is the worst mistake, so that takes two witnesses.
     let is_hopeless = |Checked { choice, check, .. }: &Checked<'_>| {
-        let lacks_chip =
-            choice.has_kernels == Some(false) && choice.gpu.gfx.is_some_and(|gfx| survey.has(gfx) == Some(false));
+        let lacks_chip = choice.has_kernels == Some(false)
+            && choice
+                .gpu
+                .gfx
+                .is_some_and(|gfx| survey.has(gfx) == Some(false));
         lacks_chip && (check.outcome.is_definite_failure() || !context.settings.verify)
     };
     let mut checked = check_each_model(context, &plan, verifier);
     if checked.iter().all(is_hopeless) {
         let (mut cause, fix) = advice::missing_kernels(survey, &plan.visible);
         if plan.may_select {
-            masks::hide_all(&mut context.environment, "the image has no kernels for any GPU");
+            masks::hide_all(
+                &mut context.environment,
+                "the image has no kernels for any GPU",
+            );
         } else {
-            cause += &format!("; {} keeps it visible", text::join(masks::given(&context.environment), " with "));
+            cause += &format!(
+                "; {} keeps it visible",
+                text::join(masks::given(&context.environment), " with ")
+            );
         }
         return Verdict::cpu(State::Unusable, "no-kernels", (cause, fix));
     }
     if plan.may_select && checked.iter().any(is_hopeless) {
         let hopeless: Vec<_> = checked.extract_if(.., |entry| is_hopeless(entry)).collect();
-        plan.hide(|choice| hopeless.iter().any(|entry| is_same_model(&entry.choice, choice)));
+        plan.hide(|choice| {
+            hopeless
+                .iter()
+                .any(|entry| is_same_model(&entry.choice, choice))
+        });
         plan.select(&mut context.environment);
     }
 
@@ -54,14 +72,27 @@ pub fn weigh(context: &mut Context, survey: &Survey<'_>, mut plan: Plan<'_>, ver
     }
     for mut entry in checked {
         // Hiding one model renumbers those behind it.
-        entry.model.device = plan.visible.iter().take_while(|choice| !is_same_model(choice, &entry.choice)).count();
-        if entry.choice.has_kernels == Some(false) && !context.settings.verify && entry.model.device == 0 {
+        entry.model.device = plan
+            .visible
+            .iter()
+            .take_while(|choice| !is_same_model(choice, &entry.choice))
+            .count();
+        if entry.choice.has_kernels == Some(false)
+            && !context.settings.verify
+            && entry.model.device == 0
+        {
             verdict.fail(format!("the image has no kernels for {}", entry.model.name));
         }
         report(context, &mut verdict, &entry);
         verdict.models.push(entry.model);
     }
-    advice::check_shared_memory(context, plan.visible.iter().filter(|choice| !choice.gpu.integrated).count());
+    advice::check_shared_memory(
+        context,
+        plan.visible
+            .iter()
+            .filter(|choice| !choice.gpu.integrated)
+            .count(),
+    );
     verdict
 }
 
@@ -72,12 +103,24 @@ fn check_each_model<'survey>(
 ) -> Vec<Checked<'survey>> {
     let mut checked: Vec<Checked<'_>> = Vec::new();
     for (device, choice) in plan.visible.iter().enumerate() {
-        if !checked.iter().any(|earlier| is_same_model(&earlier.choice, choice)) {
+        if !checked
+            .iter()
+            .any(|earlier| is_same_model(&earlier.choice, choice))
+        {
             let (name, units) = (choice.name(), choice.gpu.compute_units);
-            let mut model = Model { key: format!("{name} with {units} units"), name, device, can_warm: true };
+            let mut model = Model {
+                key: format!("{name} with {units} units"),
+                name,
+                device,
+                can_warm: true,
+            };
             let check = verifier.check(context, &model, choice.has_kernels);
             model.can_warm = !matches!(check.outcome, Outcome::Failed | Outcome::TimedOut);
-            checked.push(Checked { model, choice: choice.clone(), check });
+            checked.push(Checked {
+                model,
+                choice: choice.clone(),
+                check,
+            });
         }
     }
     checked
@@ -86,10 +129,17 @@ fn check_each_model<'survey>(
 fn on_gpu(plan: &Plan<'_>) -> Verdict {
     let chips = text::tally(plan.visible.iter().map(Choice::name));
     let hidden = text::tally(plan.hidden.iter().map(|choice| choice.gpu.name()));
-    let mut verdict = Verdict::gpu(if hidden.is_empty() { chips } else { format!("{chips}, with {hidden} hidden") });
+    let mut verdict = Verdict::gpu(if hidden.is_empty() {
+        chips
+    } else {
+        format!("{chips}, with {hidden} hidden")
+    });
     let first = plan.visible[0].gpu;
     // An iGPU behind a discrete card does no work, so it must not cost that card its bf16.
-    let working = plan.visible.iter().filter(|choice| first.integrated || !choice.gpu.integrated);
+    let working = plan
+        .visible
+        .iter()
+        .filter(|choice| first.integrated || !choice.gpu.integrated);
     let mut targets = working.flat_map(|choice| [choice.gpu.gfx, choice.runs_as]);
     verdict.gfx = first.gfx;
     verdict.bf16 = Some(targets.all(|target| target.is_some_and(Gfx::has_bf16)));
@@ -98,23 +148,42 @@ fn on_gpu(plan: &Plan<'_>) -> Verdict {
 }
 
 fn report(context: &mut Context, verdict: &mut Verdict, entry: &Checked<'_>) {
-    let (name, Check { outcome, detail, .. }) = (&entry.model.name, &entry.check);
+    let (
+        name,
+        Check {
+            outcome, detail, ..
+        },
+    ) = (&entry.model.name, &entry.check);
     let mut doubt = |fix| {
         let message = format!("could not check {name}, which stays visible: {detail}");
-        context.findings.warning("verify-doubtful", message, format!("{fix}; {AGAIN}"));
+        context
+            .findings
+            .warning("verify-doubtful", message, format!("{fix}; {AGAIN}"));
         State::Doubtful
     };
     let state = match outcome {
         Outcome::Passed | Outcome::NotAsked => return,
         Outcome::NotRun => State::Unchecked,
-        Outcome::TimedOut => doubt("look for a GPU hang in the host's dmesg, or raise --warmup-timeout"),
+        Outcome::TimedOut => {
+            doubt("look for a GPU hang in the host's dmesg, or raise --warmup-timeout")
+        }
         Outcome::GpuFull => doubt("stop other programs that use the GPU"),
-        Outcome::Unloadable => doubt("name the server's ROCm libraries with --rocm-path, or say --verify off"),
+        Outcome::Unloadable => {
+            doubt("name the server's ROCm libraries with --rocm-path, or say --verify off")
+        }
         Outcome::Failed | Outcome::WrongResult => {
-            let how = if *outcome == Outcome::Failed { "failed" } else { "gave a wrong result" };
+            let how = if *outcome == Outcome::Failed {
+                "failed"
+            } else {
+                "gave a wrong result"
+            };
             let failure = format!("a test kernel {how} on {name}: {detail}");
             let fix = format!("{}; {AGAIN}", cure(entry));
-            context.findings.problem("verify-failed", format!("{failure}; the GPU stays visible"), fix);
+            context.findings.problem(
+                "verify-failed",
+                format!("{failure}; the GPU stays visible"),
+                fix,
+            );
             return verdict.fail(failure);
         }
     };
@@ -125,15 +194,25 @@ fn report(context: &mut Context, verdict: &mut Verdict, entry: &Checked<'_>) {
 
 /// The likeliest fix for a kernel that failed.
 fn cure(Checked { choice, check, .. }: &Checked<'_>) -> String {
-    const NO_CODE: [&str; 4] = ["InvalidImage", "InvalidDeviceFunction", "NoBinaryForGpu", "TensileLibrary"];
+    const NO_CODE: [&str; 4] = [
+        "InvalidImage",
+        "InvalidDeviceFunction",
+        "NoBinaryForGpu",
+        "TensileLibrary",
+    ];
     if let Some(variable) = &choice.users_override {
         format!("remove {variable}")
-    } else if choice.has_kernels == Some(false) || NO_CODE.iter().any(|sign| check.detail.contains(sign)) {
+    } else if choice.has_kernels == Some(false)
+        || NO_CODE.iter().any(|sign| check.detail.contains(sign))
+    {
         format!("use an image built for {}", choice.gpu.name())
     } else if host::is_confined_by_selinux() {
         advice::SELINUX_FIX.to_owned()
     } else if choice.needs_our_override() {
-        format!("use an image built for {}, which needs no override", choice.gpu.name())
+        format!(
+            "use an image built for {}, which needs no override",
+            choice.gpu.name()
+        )
     } else {
         "look for amdgpu errors in the host's dmesg, and check that this ROCm supports the host's kernel".to_owned()
     }

@@ -18,18 +18,27 @@ pub struct IdMaps {
 /// The host's own namespace.
 impl Default for IdMaps {
     fn default() -> Self {
-        Self { uids: vec![EVERY_ID], gids: vec![EVERY_ID], overflow_gid: USUAL_OVERFLOW_GID, setgroups_denied: false }
+        Self {
+            uids: vec![EVERY_ID],
+            gids: vec![EVERY_ID],
+            overflow_gid: USUAL_OVERFLOW_GID,
+            setgroups_denied: false,
+        }
     }
 }
 
 impl IdMaps {
     pub fn read() -> Self {
-        let mut maps = Self { uids: ranges("/proc/self/uid_map"), ..Self::default() };
+        let mut maps = Self {
+            uids: ranges("/proc/self/uid_map"),
+            ..Self::default()
+        };
         if maps.is_user_namespace() {
             maps.gids = ranges("/proc/self/gid_map");
             let overflow = files::read("/proc/sys/kernel/overflowgid").unwrap_or_default();
             maps.overflow_gid = overflow.trim().parse().unwrap_or(USUAL_OVERFLOW_GID);
-            maps.setgroups_denied = files::read("/proc/self/setgroups").is_ok_and(|state| state.trim() == "deny");
+            maps.setgroups_denied =
+                files::read("/proc/self/setgroups").is_ok_and(|state| state.trim() == "deny");
         }
         maps
     }
@@ -48,7 +57,9 @@ impl IdMaps {
 }
 
 fn ranges(path: &str) -> Vec<Range<u64>> {
-    let Ok(map) = files::read(path) else { return vec![EVERY_ID] };
+    let Ok(map) = files::read(path) else {
+        return vec![EVERY_ID];
+    };
     let range = |line: &str| {
         let mut numbers = line.split_whitespace().map(str::parse::<u64>);
         let (first, count) = (numbers.next()?.ok()?, numbers.nth(1)?.ok()?);

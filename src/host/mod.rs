@@ -22,7 +22,9 @@ impl Engine {
     pub fn detect(environment: &Environment) -> Self {
         if environment.get("KUBERNETES_SERVICE_HOST").is_some() {
             Self::Kubernetes
-        } else if environment.get("container").is_some_and(|name| name == "podman")
+        } else if environment
+            .get("container")
+            .is_some_and(|name| name == "podman")
             || files::exists("/run/.containerenv")
         {
             Self::Podman
@@ -40,24 +42,37 @@ impl Engine {
             Self::Podman => podman.to_owned(),
             Self::Kubernetes => kubernetes.to_owned(),
             Self::Unknown if docker == podman => format!("{docker}; in Kubernetes, {kubernetes}"),
-            Self::Unknown => format!("in Docker, {docker}; in Podman, {podman}; in Kubernetes, {kubernetes}"),
+            Self::Unknown => {
+                format!("in Docker, {docker}; in Podman, {podman}; in Kubernetes, {kubernetes}")
+            }
         }
     }
 }
 
 pub fn kernel_release() -> String {
-    files::read("/proc/sys/kernel/osrelease").unwrap_or_default().trim().to_owned()
+    files::read("/proc/sys/kernel/osrelease")
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
 }
 
 /// Changes when the host reboots.
 pub fn boot_id() -> String {
-    files::read("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+    files::read("/proc/sys/kernel/random/boot_id")
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
 }
 
 /// The container's memory limit, if it has one.
 pub fn memory_limit() -> Option<u64> {
-    let places = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    places.into_iter().find_map(|path| files::read(path).ok()?.trim().parse().ok())
+    let places = [
+        "/sys/fs/cgroup/memory.max",
+        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
+    ];
+    places
+        .into_iter()
+        .find_map(|path| files::read(path).ok()?.trim().parse().ok())
 }
 
 /// The cores that affinity and the CPU quota allow.

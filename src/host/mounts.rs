@@ -28,7 +28,10 @@ const RAMFS: i64 = 0x8584_58f6;
 /// Read on first use, since most starts can do without it.
 static TABLE: LazyLock<Vec<Mount>> = LazyLock::new(|| {
     let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
-    table.split(|&byte| byte == b'\n').filter_map(Mount::parse).collect()
+    table
+        .split(|&byte| byte == b'\n')
+        .filter_map(Mount::parse)
+        .collect()
 });
 
 pub struct Mount {
@@ -43,13 +46,21 @@ impl Mount {
         let mut fields = line.split(|&byte| byte == b' ');
         let (source, point) = (unescape(fields.nth(3)?), unescape(fields.next()?));
         let kind = fields.skip_while(|field| *field != b"-").nth(1)?;
-        Some(Self { point, is_tmpfs: kind == b"tmpfs" && source == Path::new("/"), source })
+        Some(Self {
+            point,
+            is_tmpfs: kind == b"tmpfs" && source == Path::new("/"),
+            source,
+        })
     }
 
     /// Whether this is a folder of the host's, and not the image, a tmpfs or an engine's volume.
     pub fn is_bind(&self) -> bool {
-        let is_volume =
-            self.source.ends_with("_data") && self.source.ancestors().nth(2).is_some_and(|up| up.ends_with("volumes"));
+        let is_volume = self.source.ends_with("_data")
+            && self
+                .source
+                .ancestors()
+                .nth(2)
+                .is_some_and(|up| up.ends_with("volumes"));
         self.point != Path::new("/") && !self.is_tmpfs && !is_volume
     }
 }
@@ -67,20 +78,31 @@ fn unescape(field: &[u8]) -> PathBuf {
 
 /// The mount that a path without symlinks is on.
 pub fn containing(path: &Path) -> Option<&'static Mount> {
-    TABLE.iter().filter(|mount| path.starts_with(&mount.point)).max_by_key(|mount| mount.point.as_os_str().len())
+    TABLE
+        .iter()
+        .filter(|mount| path.starts_with(&mount.point))
+        .max_by_key(|mount| mount.point.as_os_str().len())
 }
 
 pub fn inside(folder: &Path) -> impl Iterator<Item = &'static Mount> {
-    TABLE.iter().filter(move |mount| mount.point.starts_with(folder) && mount.point != folder)
+    TABLE
+        .iter()
+        .filter(move |mount| mount.point.starts_with(folder) && mount.point != folder)
 }
 
 /// The type of the file system that `path` is on, or would be created on.
 fn file_system(path: &Path) -> Option<i64> {
-    path.ancestors().find_map(|folder| statfs(folder).ok()).map(|found| found.filesystem_type().0)
+    path.ancestors()
+        .find_map(|folder| statfs(folder).ok())
+        .map(|found| found.filesystem_type().0)
 }
 
 pub fn size(path: &Path) -> Option<u64> {
-    statfs(path).ok().map(|found| found.blocks().saturating_mul(found.block_size().unsigned_abs()))
+    statfs(path).ok().map(|found| {
+        found
+            .blocks()
+            .saturating_mul(found.block_size().unsigned_abs())
+    })
 }
 
 pub fn is_on_network(path: &Path) -> bool {
@@ -93,12 +115,20 @@ pub fn persists(path: &Path, environment: &Environment) -> bool {
         return false;
     }
     let mount = |path: &Path| {
-        let existing = path.ancestors().find_map(|folder| folder.canonicalize().ok())?;
-        let found = status_at(AT_FDCWD, &std::ffi::CString::new(existing.into_os_string().into_vec()).ok()?).ok()?;
+        let existing = path
+            .ancestors()
+            .find_map(|folder| folder.canonicalize().ok())?;
+        let found = status_at(
+            AT_FDCWD,
+            &std::ffi::CString::new(existing.into_os_string().into_vec()).ok()?,
+        )
+        .ok()?;
         Some(found.mount_id.unwrap_or(found.id.0))
     };
     let root = Path::new("/");
-    let is_container =
-        || file_system(root) == Some(libc::OVERLAYFS_SUPER_MAGIC) || Engine::detect(environment) != Engine::Unknown;
+    let is_container = || {
+        file_system(root) == Some(libc::OVERLAYFS_SUPER_MAGIC)
+            || Engine::detect(environment) != Engine::Unknown
+    };
     mount(path) != mount(root) || !is_container()
 }

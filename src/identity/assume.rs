@@ -18,13 +18,22 @@ impl Identity {
     pub fn assume(&self, context: &mut Context) -> Result<()> {
         let parent = getppid();
         if self.drops() && (context.applies() || context.is(Action::Exec)) {
-            for stream in [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()] {
+            for stream in [
+                io::stdin().as_fd(),
+                io::stdout().as_fd(),
+                io::stderr().as_fd(),
+            ] {
                 self.take_stream(stream);
             }
         }
-        self.change_ids().with_context(|| format!("cannot become {self}"))?;
+        self.change_ids()
+            .with_context(|| format!("cannot become {self}"))?;
         // Only now, because a change of ids cancels it.
-        if let Some(signal) = context.settings.parent_death_signal.filter(|_| context.is(Action::Start)) {
+        if let Some(signal) = context
+            .settings
+            .parent_death_signal
+            .filter(|_| context.is(Action::Start))
+        {
             signals::on_parent_death(signal.0);
             if getppid() != parent {
                 signals::send(nix::unistd::getpid().as_raw(), signal.0)?;
@@ -45,7 +54,14 @@ impl Identity {
     fn change_ids(&self) -> nix::Result<()> {
         let (uid, gid) = (Uid::from_raw(self.uid), Gid::from_raw(self.gid));
         if self.sets_groups {
-            setgroups(&self.groups.iter().copied().map(Gid::from_raw).collect::<Vec<_>>())?;
+            setgroups(
+                &self
+                    .groups
+                    .iter()
+                    .copied()
+                    .map(Gid::from_raw)
+                    .collect::<Vec<_>>(),
+            )?;
         }
         if self.drops() || gid != getegid() {
             setresgid(gid, gid, gid)?;
@@ -60,7 +76,9 @@ impl Identity {
 
     /// Lets the user reopen `/dev/stdout`. A named FIFO is a file of someone's, so it stays.
     fn take_stream(&self, stream: BorrowedFd<'_>) {
-        if fstatfs(stream).is_ok_and(|found| found.filesystem_type().0 == PIPEFS) || is_own_terminal(stream) {
+        if fstatfs(stream).is_ok_and(|found| found.filesystem_type().0 == PIPEFS)
+            || is_own_terminal(stream)
+        {
             // The server can still use the descriptor itself if this fails.
             let _ = fchown(stream, Some(Uid::from_raw(self.uid)), None);
         }
@@ -70,5 +88,7 @@ impl Identity {
 /// `/dev/tty` and `/dev/ptmx` are terminals too, but everyone shares those nodes.
 fn is_own_terminal(stream: BorrowedFd<'_>) -> bool {
     const SHARED_MAJOR: u32 = 5;
-    stream.is_terminal() && nix::sys::stat::fstat(stream).is_ok_and(|found| libc::major(found.st_rdev) != SHARED_MAJOR)
+    stream.is_terminal()
+        && nix::sys::stat::fstat(stream)
+            .is_ok_and(|found| libc::major(found.st_rdev) != SHARED_MAJOR)
 }

@@ -52,20 +52,34 @@ impl Identity {
         let (caller, accounts) = ((geteuid().as_raw(), getegid().as_raw()), Accounts::read());
         let mut wanted = Wanted::read(context, &accounts, caller)?;
         if caller.0 != 0 && wanted.uid != caller.0 {
-            let message = format!("started as uid {}, so it stays that user and not uid {}", caller.0, wanted.uid);
+            let message = format!(
+                "started as uid {}, so it stays that user and not uid {}",
+                caller.0, wanted.uid
+            );
             context.findings.note("not-root", message, "");
             wanted.account = accounts.user(&Id::Number(caller.0));
         }
-        let (uid, gid) = if caller.0 == 0 { (wanted.uid, wanted.gid) } else { caller };
+        let (uid, gid) = if caller.0 == 0 {
+            (wanted.uid, wanted.gid)
+        } else {
+            caller
+        };
         let changes = (uid, gid) != caller;
         // Most starts that keep their ids can do without the maps.
-        let maps = if changes || !nodes.is_empty() || !context.applies() { IdMaps::read() } else { IdMaps::default() };
+        let maps = if changes || !nodes.is_empty() || !context.applies() {
+            IdMaps::read()
+        } else {
+            IdMaps::default()
+        };
         let account = wanted.account;
         let mut identity = Self {
             uid,
             gid,
             groups: getgroups()?.into_iter().map(Gid::as_raw).collect(),
-            former_uid: account.as_ref().map(|account| account.uid).filter(|&former| former != uid),
+            former_uid: account
+                .as_ref()
+                .map(|account| account.uid)
+                .filter(|&former| former != uid),
             home: account.as_ref().and_then(|account| account.home.clone()),
             name: account.map(|account| account.name),
             started_as: caller.0,
@@ -93,10 +107,17 @@ impl Identity {
             "cannot become {self}: this user namespace does not map those ids. Choose ids that it maps, \
              or give the host's user a range in /etc/subuid and /etc/subgid"
         );
-        let needed = capabilities::SETGID | if self.drops() { capabilities::SETUID } else { 0 };
+        let needed = capabilities::SETGID
+            | if self.drops() {
+                capabilities::SETUID
+            } else {
+                0
+            };
         if capabilities::effective()? & needed != needed {
-            let flags =
-                format!("add --cap-add SETUID --cap-add SETGID, or start with --user {}:{}", self.uid, self.gid);
+            let flags = format!(
+                "add --cap-add SETUID --cap-add SETGID, or start with --user {}:{}",
+                self.uid, self.gid
+            );
             let pod = format!("set runAsUser: {} and runAsGroup: {}", self.uid, self.gid);
             let fix = context.engine().advise(&flags, &flags, &pod);
             bail!("cannot become {self}: root lacks CAP_SETUID or CAP_SETGID here. Fix: {fix}");
@@ -108,14 +129,23 @@ impl Identity {
         let is_unmapped = |gid: u32| maps.is_user_namespace() && gid == maps.overflow_gid;
         // Any setgroups call loses an unmapped group for good.
         let rests_on_unmapped = self.groups.iter().any(|&gid| is_unmapped(gid))
-            && nodes.iter().any(|node| is_unmapped(node.gid) && !node.is_open_to_all());
+            && nodes
+                .iter()
+                .any(|node| is_unmapped(node.gid) && !node.is_open_to_all());
         if maps.setgroups_denied || rests_on_unmapped {
             return;
         }
         let roots = accounts.groups_of("root");
-        self.groups.retain(|&gid| gid != 0 && !is_unmapped(gid) && !roots.contains(&gid));
-        self.groups.extend(nodes.iter().map(|node| node.gid).filter(|&gid| gid != 0 && gid != maps.overflow_gid));
-        self.groups.extend(self.name.iter().flat_map(|name| accounts.groups_of(name)));
+        self.groups
+            .retain(|&gid| gid != 0 && !is_unmapped(gid) && !roots.contains(&gid));
+        self.groups.extend(
+            nodes
+                .iter()
+                .map(|node| node.gid)
+                .filter(|&gid| gid != 0 && gid != maps.overflow_gid),
+        );
+        self.groups
+            .extend(self.name.iter().flat_map(|name| accounts.groups_of(name)));
         self.groups.push(self.gid);
         self.groups.retain(|&gid| maps.has_gid(gid));
         self.groups.sort_unstable();
@@ -134,18 +164,30 @@ impl Wanted {
             )
         };
         let named = match &spec.user {
-            Some(id @ Id::Name(name)) => Some(accounts.user(id).with_context(|| unknown(name, "/etc/passwd"))?),
+            Some(id @ Id::Name(name)) => Some(
+                accounts
+                    .user(id)
+                    .with_context(|| unknown(name, "/etc/passwd"))?,
+            ),
             Some(id) => accounts.user(id),
             None => None,
         };
-        let mut uid =
-            if let Some(Id::Number(uid)) = spec.user { Some(uid) } else { named.as_ref().map(|account| account.uid) };
+        let mut uid = if let Some(Id::Number(uid)) = spec.user {
+            Some(uid)
+        } else {
+            named.as_ref().map(|account| account.uid)
+        };
         let mut gid = match &spec.group {
-            Some(Id::Name(name)) => Some(accounts.group(name).with_context(|| unknown(name, "/etc/group"))?),
+            Some(Id::Name(name)) => Some(
+                accounts
+                    .group(name)
+                    .with_context(|| unknown(name, "/etc/group"))?,
+            ),
             Some(Id::Number(gid)) => Some(*gid),
             None => None,
         };
-        let named = named.filter(|account| account.uid != 0 || context.settings.user_from.is_none());
+        let named =
+            named.filter(|account| account.uid != 0 || context.settings.user_from.is_none());
         if uid != Some(0) {
             uid = spec::variable(&context.environment, "PUID", spec::number)?.or(uid);
             gid = spec::variable(&context.environment, "PGID", spec::number)?.or(gid);
@@ -157,12 +199,21 @@ impl Wanted {
                 Ok(Some(owner)) if owner.0 != 0 => (uid, gid) = (Some(owner.0), Some(owner.1)),
                 Err(error) if caller.0 == 0 => return Err(error.context(bad())),
                 _ if uid.is_some() || caller.0 != 0 => {}
-                _ => bail!("{}: it is missing or root's, so it names no user; also set ROCM_INIT_USER", bad()),
+                _ => bail!(
+                    "{}: it is missing or root's, so it names no user; also set ROCM_INIT_USER",
+                    bad()
+                ),
             }
         }
         let account = named.or_else(|| accounts.user(&Id::Number(uid.unwrap_or(caller.0))));
-        let own_gid = uid.map_or(caller.1, |uid| account.as_ref().map_or(uid, |account| account.gid));
-        Ok(Self { uid: uid.unwrap_or(caller.0), gid: gid.unwrap_or(own_gid), account })
+        let own_gid = uid.map_or(caller.1, |uid| {
+            account.as_ref().map_or(uid, |account| account.gid)
+        });
+        Ok(Self {
+            uid: uid.unwrap_or(caller.0),
+            gid: gid.unwrap_or(own_gid),
+            account,
+        })
     }
 }
 

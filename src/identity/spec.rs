@@ -26,7 +26,10 @@ pub struct UserSpec {
 impl Word for UserSpec {
     fn parse(word: &str) -> Result<Self, String> {
         let (user, group) = word.split_once(':').unwrap_or((word, ""));
-        Ok(Self { user: side(user)?, group: side(group)? })
+        Ok(Self {
+            user: side(user)?,
+            group: side(group)?,
+        })
     }
 }
 
@@ -45,17 +48,29 @@ fn side(word: &str) -> Result<Option<Id>, String> {
 }
 
 pub fn number(word: &str) -> Result<u32, String> {
-    word.parse().ok().filter(|id| *id <= LARGEST_ID).ok_or_else(|| format!("use an id from 0 to {LARGEST_ID}"))
+    word.parse()
+        .ok()
+        .filter(|id| *id <= LARGEST_ID)
+        .ok_or_else(|| format!("use an id from 0 to {LARGEST_ID}"))
 }
 
 pub fn umask(word: &str) -> Result<u32, String> {
-    let mask = u32::from_str_radix(word, 8).ok().filter(|mask| *mask <= 0o777);
+    let mask = u32::from_str_radix(word, 8)
+        .ok()
+        .filter(|mask| *mask <= 0o777);
     mask.ok_or_else(|| "use an octal mask such as 022".into())
 }
 
 /// Reads PUID, PGID or UMASK. Empty counts as unset.
-pub fn variable(environment: &Environment, name: &str, parse: fn(&str) -> Result<u32, String>) -> Result<Option<u32>> {
+pub fn variable(
+    environment: &Environment,
+    name: &str,
+    parse: fn(&str) -> Result<u32, String>,
+) -> Result<Option<u32>> {
     let given = environment.text(name).unwrap_or_default();
     let value = Some(text::clean(&given)).filter(|value| !value.is_empty());
-    value.map(parse).transpose().map_err(|fix| anyhow!("bad value {:?} in {name}: {fix}", text::excerpt(&given)))
+    value
+        .map(parse)
+        .transpose()
+        .map_err(|fix| anyhow!("bad value {:?} in {name}: {fix}", text::excerpt(&given)))
 }

@@ -23,10 +23,15 @@ fn end_all(command: i32, signal: i32, patience: Duration) -> bool {
             Ok(None) => {}
             Err(_) => return true,
         }
-        for target in leftovers(command).into_iter().filter(|&target| told.insert(target)) {
+        for target in leftovers(command)
+            .into_iter()
+            .filter(|&target| told.insert(target))
+        {
             let _ = signals::send(target, signal).and_then(|()| signals::send(target, SIGCONT));
         }
-        let Some(left) = deadline.checked_duration_since(Instant::now()) else { return false };
+        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+            return false;
+        };
         let _ = Set::of(&[SIGCHLD]).wait(Some(left));
     }
 }
@@ -38,10 +43,13 @@ fn leftovers(command: i32) -> Vec<i32> {
         return vec![-1];
     }
     let children = files::read("/proc/thread-self/children").unwrap_or_default();
-    let children = children.split_whitespace().filter_map(|pid| pid.parse().ok());
+    let children = children
+        .split_whitespace()
+        .filter_map(|pid| pid.parse().ok());
     // The wait proves that the pid is a child's, even if /proc is another namespace's.
     let strays = children.filter(|&pid| {
-        process::wait(pid, libc::WNOHANG) == Ok(None) && getpgid(Some(Pid::from_raw(pid))) != Ok(Pid::from_raw(command))
+        process::wait(pid, libc::WNOHANG) == Ok(None)
+            && getpgid(Some(Pid::from_raw(pid))) != Ok(Pid::from_raw(command))
     });
     strays.chain([-command]).collect()
 }

@@ -22,7 +22,11 @@ const NOT_EXECUTABLE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
 /// Returns the exit status. `background` runs in a process of its own, beside the command.
-pub fn run(context: &mut Context, signals: Inherited, background: Option<impl FnOnce(&mut Context)>) -> Result<i32> {
+pub fn run(
+    context: &mut Context,
+    signals: Inherited,
+    background: Option<impl FnOnce(&mut Context)>,
+) -> Result<i32> {
     let own_pid = getpid().as_raw();
     let stays = match context.settings.init {
         _ if context.is(Action::Exec) => false,
@@ -48,7 +52,9 @@ pub fn run(context: &mut Context, signals: Inherited, background: Option<impl Fn
         let _ = setpgid(Pid::from_raw(0), Pid::from_raw(0));
         terminal.iter().for_each(Terminal::take);
         if passes_sockets {
-            context.environment.set("LISTEN_PID", getpid().to_string(), "the command's pid");
+            context
+                .environment
+                .set("LISTEN_PID", getpid().to_string(), "the command's pid");
             prepared = executable(context);
         }
         signals.restore();
@@ -84,14 +90,35 @@ fn serve(
     process::release_memory();
     let (status, helper) = supervise::until_exit(&context.settings, command, helper);
     drain::run(command, helper, context.settings.grace.0);
-    if context.settings.remap_exit.iter().any(|&code| i32::from(code) == status) { 0 } else { status }
+    if context
+        .settings
+        .remap_exit
+        .iter()
+        .any(|&code| i32::from(code) == status)
+    {
+        0
+    } else {
+        status
+    }
 }
 
 fn executable(context: &Context) -> Executable {
     // These came from C strings, so none holds a NUL.
-    let arguments = context.line.command.iter().filter_map(|word| CString::new(word.as_bytes()).ok());
-    let variables = context.environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-    Executable::new(arguments.collect(), variables.filter_map(|pair| CString::new(pair).ok()).collect())
+    let arguments = context
+        .line
+        .command
+        .iter()
+        .filter_map(|word| CString::new(word.as_bytes()).ok());
+    let variables = context
+        .environment
+        .iter()
+        .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
+    Executable::new(
+        arguments.collect(),
+        variables
+            .filter_map(|pair| CString::new(pair).ok())
+            .collect(),
+    )
 }
 
 fn explain(context: &Context, errno: Errno) -> i32 {
@@ -100,17 +127,28 @@ fn explain(context: &Context, errno: Errno) -> i32 {
     // The search also reports a folder on PATH that the user cannot enter.
     let is_missing = matches!(errno, Errno::ENOENT | Errno::ENOTDIR)
         || (errno == Errno::EACCES && program.path.is_none() && !name.contains('/'));
-    let (status, cause) = match (program.line_ending_fault(), program.interpreter(), &program.path) {
+    let (status, cause) = match (
+        program.line_ending_fault(),
+        program.interpreter(),
+        &program.path,
+    ) {
         (Some(fault), ..) if is_missing => (NOT_EXECUTABLE, fault),
-        (_, Some(interpreter), _) if is_missing => {
-            (NOT_EXECUTABLE, format!("its interpreter {} is missing", interpreter.display()))
-        }
-        (.., Some(_)) if is_missing => (NOT_EXECUTABLE, "the dynamic loader that it names is missing".into()),
-        _ if is_missing && name.contains(' ') => {
-            (NOT_FOUND, "not found; give the program and each argument as separate words".into())
-        }
+        (_, Some(interpreter), _) if is_missing => (
+            NOT_EXECUTABLE,
+            format!("its interpreter {} is missing", interpreter.display()),
+        ),
+        (.., Some(_)) if is_missing => (
+            NOT_EXECUTABLE,
+            "the dynamic loader that it names is missing".into(),
+        ),
+        _ if is_missing && name.contains(' ') => (
+            NOT_FOUND,
+            "not found; give the program and each argument as separate words".into(),
+        ),
         _ if is_missing => (NOT_FOUND, "not found".into()),
-        _ if matches!(errno, Errno::EAGAIN | Errno::ENOMEM) => (crate::OWN_ERROR, errno.desc().into()),
+        _ if matches!(errno, Errno::EAGAIN | Errno::ENOMEM) => {
+            (crate::OWN_ERROR, errno.desc().into())
+        }
         _ => (NOT_EXECUTABLE, errno.desc().into()),
     };
     tracing::error!("cannot run {name:?}: {cause}");

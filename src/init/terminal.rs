@@ -12,9 +12,15 @@ impl Terminal {
     /// A job in the background has no terminal to hand over.
     pub fn if_foreground() -> Option<Self> {
         let is_foreground = |terminal: BorrowedFd<'_>| tcgetpgrp(terminal) == Ok(getpgrp());
-        let terminal = match open("/dev/tty", OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK, Mode::empty()) {
+        let terminal = match open(
+            "/dev/tty",
+            OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK,
+            Mode::empty(),
+        ) {
             Ok(terminal) => Some(terminal).filter(|terminal| is_foreground(terminal.as_fd())),
-            Err(_) if is_foreground(io::stdin().as_fd()) => io::stdin().as_fd().try_clone_to_owned().ok(),
+            Err(_) if is_foreground(io::stdin().as_fd()) => {
+                io::stdin().as_fd().try_clone_to_owned().ok()
+            }
             Err(_) => None,
         };
         terminal.map(Self)

@@ -34,7 +34,10 @@ pub fn verify(library: &OsStr, device: c_int) -> Result<(), Reply> {
     let (mut handle, side) = (ptr::null_mut(), c_int::from(SIDE));
     // SAFETY: the three buffers each hold SIDE by SIDE floats, and outlive the synchronisation.
     unsafe {
-        check("rocblas_create_handle", (rocblas.rocblas_create_handle)(&raw mut handle))?;
+        check(
+            "rocblas_create_handle",
+            (rocblas.rocblas_create_handle)(&raw mut handle),
+        )?;
         let code = (rocblas.rocblas_sgemm)(
             handle,
             NO_TRANSPOSE,
@@ -55,18 +58,28 @@ pub fn verify(library: &OsStr, device: c_int) -> Result<(), Reply> {
     }
     hip.synchronize()?;
     let product = c.download()?;
-    match product.iter().zip(&expected).filter(|(got, wanted)| got != wanted).count() {
+    match product
+        .iter()
+        .zip(&expected)
+        .filter(|(got, wanted)| got != wanted)
+        .count()
+    {
         0 => Ok(()),
         wrong => Err(Reply::new(
             Status::WrongResult,
-            format!("{wrong} of {} numbers of a matrix product are wrong", expected.len()),
+            format!(
+                "{wrong} of {} numbers of a matrix product are wrong",
+                expected.len()
+            ),
         )),
     }
 }
 
 /// Column by column, as BLAS wants it.
 fn matrix(element: impl Fn(u16, u16) -> f32) -> Vec<f32> {
-    (0..SIDE * SIDE).map(|index| element(index % SIDE, index / SIDE)).collect()
+    (0..SIDE * SIDE)
+        .map(|index| element(index % SIDE, index / SIDE))
+        .collect()
 }
 
 fn check(call: &str, code: c_int) -> Result<(), Reply> {

@@ -46,7 +46,9 @@ bindings!(Hip {
 });
 
 pub fn unloadable(error: libloading::Error) -> Reply {
-    let cause = error.source().map_or(error.to_string(), ToString::to_string);
+    let cause = error
+        .source()
+        .map_or(error.to_string(), ToString::to_string);
     Reply::new(Status::Unloadable, cause)
 }
 
@@ -68,8 +70,15 @@ fn check(call: &str, code: c_int) -> Result<(), Reply> {
         209 => "hipErrorNoBinaryForGpu",
         _ => "an error",
     };
-    let status = if code == OUT_OF_MEMORY { Status::OutOfMemory } else { Status::Failed };
-    Err(Reply::new(status, format!("{call} returned {name} ({code})")))
+    let status = if code == OUT_OF_MEMORY {
+        Status::OutOfMemory
+    } else {
+        Status::Failed
+    };
+    Err(Reply::new(
+        status,
+        format!("{call} returned {name} ({code})"),
+    ))
 }
 
 impl Hip {
@@ -82,7 +91,10 @@ impl Hip {
             check("hipInit", (hip.hipInit)(0))?;
             check("hipGetDeviceCount", (hip.hipGetDeviceCount)(&raw mut count))?;
             if device >= count {
-                return Err(Reply::new(Status::Failed, format!("HIP sees only {count} GPUs")));
+                return Err(Reply::new(
+                    Status::Failed,
+                    format!("HIP sees only {count} GPUs"),
+                ));
             }
             check("hipSetDevice", (hip.hipSetDevice)(device))?;
         }
@@ -92,7 +104,9 @@ impl Hip {
     pub fn free_bytes(&self) -> Result<usize, Reply> {
         let (mut free, mut total) = (0, 0);
         // SAFETY: both pointers are to live locals.
-        check("hipMemGetInfo", unsafe { (self.hipMemGetInfo)(&raw mut free, &raw mut total) })?;
+        check("hipMemGetInfo", unsafe {
+            (self.hipMemGetInfo)(&raw mut free, &raw mut total)
+        })?;
         Ok(free)
     }
 
@@ -100,21 +114,36 @@ impl Hip {
         let mut address = ptr::null_mut();
         if bytes > 0 {
             // SAFETY: the pointer is to a live local.
-            check("hipMalloc", unsafe { (self.hipMalloc)(&raw mut address, bytes) })?;
+            check("hipMalloc", unsafe {
+                (self.hipMalloc)(&raw mut address, bytes)
+            })?;
         }
-        Ok(Buffer { hip: self, address, bytes })
+        Ok(Buffer {
+            hip: self,
+            address,
+            bytes,
+        })
     }
 
     pub fn upload(&self, values: &[f32]) -> Result<Buffer<'_>, Reply> {
         let buffer = self.allocate(size_of_val(values))?;
         // SAFETY: both sides hold `buffer.bytes` bytes.
-        let code = unsafe { (self.hipMemcpy)(buffer.address, values.as_ptr().cast(), buffer.bytes, HOST_TO_DEVICE) };
+        let code = unsafe {
+            (self.hipMemcpy)(
+                buffer.address,
+                values.as_ptr().cast(),
+                buffer.bytes,
+                HOST_TO_DEVICE,
+            )
+        };
         check("hipMemcpy", code).map(|()| buffer)
     }
 
     pub fn synchronize(&self) -> Result<(), Reply> {
         // SAFETY: no arguments.
-        check("hipDeviceSynchronize", unsafe { (self.hipDeviceSynchronize)() })
+        check("hipDeviceSynchronize", unsafe {
+            (self.hipDeviceSynchronize)()
+        })
     }
 }
 
@@ -129,8 +158,14 @@ impl Buffer<'_> {
     pub fn download(&self) -> Result<Vec<f32>, Reply> {
         let mut values = vec![0.0; self.bytes.div_ceil(size_of::<f32>())];
         // SAFETY: both sides hold at least `self.bytes` bytes.
-        let code =
-            unsafe { (self.hip.hipMemcpy)(values.as_mut_ptr().cast(), self.address, self.bytes, DEVICE_TO_HOST) };
+        let code = unsafe {
+            (self.hip.hipMemcpy)(
+                values.as_mut_ptr().cast(),
+                self.address,
+                self.bytes,
+                DEVICE_TO_HOST,
+            )
+        };
         check("hipMemcpy", code).map(|()| values)
     }
 }

@@ -103,24 +103,47 @@ impl Session {
     pub fn convolve(&self, shape: &Shape, tune: bool) -> Result<(), Reply> {
         let (api, handle) = (&self.api, self.handle.0);
         let [x_last, w_last, y_last] = shape.channels_last;
-        let x = self.tensor(shape, [shape.batch, shape.x_channels], |axis| axis.x, x_last)?;
-        let y = self.tensor(shape, [shape.batch, shape.y_channels], |axis| axis.y, y_last)?;
+        let x = self.tensor(
+            shape,
+            [shape.batch, shape.x_channels],
+            |axis| axis.x,
+            x_last,
+        )?;
+        let y = self.tensor(
+            shape,
+            [shape.batch, shape.y_channels],
+            |axis| axis.y,
+            y_last,
+        )?;
         let filters = [shape.y_channels, shape.x_channels / shape.groups];
         let (w, w_bytes) = self.tensor(shape, filters, |axis| axis.filter, w_last)?;
         let convolution = self.convolution(shape)?;
         let forward = shape.direction == Direction::Forward;
         let ((from, from_bytes), (to, to_bytes)) = if forward { (x, y) } else { (y, x) };
         let (find, run) = if forward {
-            (api.miopenFindConvolutionForwardAlgorithm, api.miopenConvolutionForward)
+            (
+                api.miopenFindConvolutionForwardAlgorithm,
+                api.miopenConvolutionForward,
+            )
         } else {
-            (api.miopenFindConvolutionBackwardDataAlgorithm, api.miopenConvolutionBackwardData)
+            (
+                api.miopenFindConvolutionBackwardDataAlgorithm,
+                api.miopenConvolutionBackwardData,
+            )
         };
 
         let mut spare = 0;
         // SAFETY: the descriptors are set and live. The two calls order their tensors differently.
         check("the workspace query", unsafe {
             if forward {
-                (api.miopenConvolutionForwardGetWorkSpaceSize)(handle, w.0, from.0, convolution.0, to.0, &raw mut spare)
+                (api.miopenConvolutionForwardGetWorkSpaceSize)(
+                    handle,
+                    w.0,
+                    from.0,
+                    convolution.0,
+                    to.0,
+                    &raw mut spare,
+                )
             } else {
                 (api.miopenConvolutionBackwardDataGetWorkSpaceSize)(
                     handle,
@@ -137,11 +160,17 @@ impl Session {
             // MIOpen reports 0 for dilated convolutions, then skips the solvers that need a
             // workspace and records nothing. They need the im2col matrix or a copy of the tensors.
             let columns = shape.column_elements().saturating_mul(shape.dtype.bytes());
-            spare = spare.max(usize::try_from(columns).unwrap_or(usize::MAX)).max(tensor_bytes);
+            spare = spare
+                .max(usize::try_from(columns).unwrap_or(usize::MAX))
+                .max(tensor_bytes);
         }
         let (needed, free) = (tensor_bytes.saturating_add(spare), self.hip.free_bytes()?);
         if needed > free {
-            let detail = format!("it needs {} MiB and the GPU has {} MiB free", needed >> 20, free >> 20);
+            let detail = format!(
+                "it needs {} MiB and the GPU has {} MiB free",
+                needed >> 20,
+                free >> 20
+            );
             return Err(Reply::new(Status::OutOfMemory, detail));
         }
 
@@ -212,12 +241,20 @@ impl Session {
             Dtype::Bf16 => 5,
         };
         let api = &self.api;
-        let tensor = Object::new(api.miopenCreateTensorDescriptor, api.miopenDestroyTensorDescriptor)?;
+        let tensor = Object::new(
+            api.miopenCreateTensorDescriptor,
+            api.miopenDestroyTensorDescriptor,
+        )?;
         let rank = int(sides.len())?;
         // SAFETY: both arrays have `rank` elements.
-        let code = unsafe { (api.miopenSetTensorDescriptor)(tensor.0, dtype, rank, sides.as_ptr(), strides.as_ptr()) };
+        let code = unsafe {
+            (api.miopenSetTensorDescriptor)(tensor.0, dtype, rank, sides.as_ptr(), strides.as_ptr())
+        };
         check("miopenSetTensorDescriptor", code)?;
-        Ok((tensor, usize::try_from(elements * shape.dtype.bytes()).unwrap_or(usize::MAX)))
+        Ok((
+            tensor,
+            usize::try_from(elements * shape.dtype.bytes()).unwrap_or(usize::MAX),
+        ))
     }
 
     fn convolution(&self, shape: &Shape) -> Result<Object, Reply> {
@@ -225,7 +262,10 @@ impl Session {
         let each = |part: fn(&Axis) -> u32| ints(shape.axes.iter().map(part));
         let (pads, strides) = (each(|axis| axis.pad)?, each(|axis| axis.stride)?);
         let dilations = each(|axis| axis.dilation)?;
-        let object = Object::new(api.miopenCreateConvolutionDescriptor, api.miopenDestroyConvolutionDescriptor)?;
+        let object = Object::new(
+            api.miopenCreateConvolutionDescriptor,
+            api.miopenDestroyConvolutionDescriptor,
+        )?;
         // SAFETY: the three arrays each have one element for each axis.
         unsafe {
             let code = (api.miopenInitConvolutionNdDescriptor)(
@@ -247,7 +287,12 @@ impl Session {
 }
 
 fn int(number: impl TryInto<c_int>) -> Result<c_int, Reply> {
-    (number.try_into()).map_err(|_| Reply::new(Status::OutOfMemory, "it has over 2^31 elements in one sample"))
+    (number.try_into()).map_err(|_| {
+        Reply::new(
+            Status::OutOfMemory,
+            "it has over 2^31 elements in one sample",
+        )
+    })
 }
 
 fn ints(numbers: impl Iterator<Item = u32>) -> Result<Vec<c_int>, Reply> {
@@ -264,6 +309,13 @@ fn check(call: &str, code: c_int) -> Result<(), Reply> {
         7 => "miopenStatusUnknownError",
         _ => "an error",
     };
-    let status = if code == ALLOC_FAILED { Status::OutOfMemory } else { Status::Failed };
-    Err(Reply::new(status, format!("{call} returned {name} ({code})")))
+    let status = if code == ALLOC_FAILED {
+        Status::OutOfMemory
+    } else {
+        Status::Failed
+    };
+    Err(Reply::new(
+        status,
+        format!("{call} returned {name} ({code})"),
+    ))
 }

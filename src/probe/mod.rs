@@ -16,7 +16,10 @@ use std::io::{self, Write};
 /// Takes `TASK DEVICE LIBRARY`.
 pub fn main(arguments: &[OsString]) {
     let [task, device, library] = arguments else {
-        return send(Err(Reply::new(Status::Unloadable, "usage: TASK DEVICE LIBRARY")));
+        return send(Err(Reply::new(
+            Status::Unloadable,
+            "usage: TASK DEVICE LIBRARY",
+        )));
     };
     let device = device.to_string_lossy().parse().unwrap_or(0);
     match Task::named(&task.to_string_lossy()) {

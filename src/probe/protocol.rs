@@ -42,7 +42,11 @@ impl Reply {
     }
 
     pub fn encode(&self) -> String {
-        format!("{MARK}{:?} {}\n", self.status, self.detail.replace('\n', " "))
+        format!(
+            "{MARK}{:?} {}\n",
+            self.status,
+            self.detail.replace('\n', " ")
+        )
     }
 
     pub fn decode(line: &str) -> Option<Self> {

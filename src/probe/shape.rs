@@ -77,7 +77,8 @@ impl Axis {
 
     /// This axis with the smallest `x` that gives `y`; 0 if there is none.
     pub fn with_y(self, y: u32) -> Self {
-        let reach = (u64::from(y.saturating_sub(1)) * u64::from(self.stride)).saturating_add(self.span());
+        let reach =
+            (u64::from(y.saturating_sub(1)) * u64::from(self.stride)).saturating_add(self.span());
         let x = u32::try_from(reach.saturating_sub(2 * u64::from(self.pad))).unwrap_or(u32::MAX);
         Self { x, y, ..self }
     }
@@ -102,11 +103,21 @@ impl Shape {
                 ("padding", axis.pad.max(1)),
             ]);
         }
-        if let Some((name, value)) = counts.iter().find(|(_, value)| !(1..=LARGEST_NUMBER).contains(value)) {
-            return Err(format!("its {name} is {value}, outside 1 to {LARGEST_NUMBER}"));
+        if let Some((name, value)) = counts
+            .iter()
+            .find(|(_, value)| !(1..=LARGEST_NUMBER).contains(value))
+        {
+            return Err(format!(
+                "its {name} is {value}, outside 1 to {LARGEST_NUMBER}"
+            ));
         }
-        if !self.x_channels.is_multiple_of(self.groups) || !self.y_channels.is_multiple_of(self.groups) {
-            return Err(format!("its channels do not divide into {} groups", self.groups));
+        if !self.x_channels.is_multiple_of(self.groups)
+            || !self.y_channels.is_multiple_of(self.groups)
+        {
+            return Err(format!(
+                "its channels do not divide into {} groups",
+                self.groups
+            ));
         }
         Ok(self)
     }
@@ -114,7 +125,9 @@ impl Shape {
     /// The elements of the im2col matrix, which MIOpen's GEMM solvers need as workspace.
     pub fn column_elements(&self) -> u64 {
         let sides = self.axes.iter().flat_map(|axis| [axis.filter, axis.y]);
-        sides.fold(self.x_channels.into(), |product, side| product.saturating_mul(side.into()))
+        sides.fold(self.x_channels.into(), |product, side| {
+            product.saturating_mul(side.into())
+        })
     }
 }
 
@@ -134,13 +147,24 @@ pub fn parse_number(word: &str) -> Result<u32, String> {
 impl fmt::Display for Shape {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let join = |part: fn(&Axis) -> u32, separator| {
-            let parts: Vec<_> = self.axes.iter().map(|axis| part(axis).to_string()).collect();
+            let parts: Vec<_> = self
+                .axes
+                .iter()
+                .map(|axis| part(axis).to_string())
+                .collect();
             parts.join(separator)
         };
         let x = format!("{}-{}", self.x_channels, join(|axis| axis.x, "-"));
         let y = format!("{}-{}", self.y_channels, join(|axis| axis.y, "-"));
-        let names = if self.axes.len() == 3 { ["NCDHW", "NDHWC"] } else { ["NCHW", "NHWC"] };
-        let mut layouts = self.channels_last.map(|last| names[usize::from(last)]).to_vec();
+        let names = if self.axes.len() == 3 {
+            ["NCDHW", "NDHWC"]
+        } else {
+            ["NCHW", "NHWC"]
+        };
+        let mut layouts = self
+            .channels_last
+            .map(|last| names[usize::from(last)])
+            .to_vec();
         let (from, to, letter) = match self.direction {
             Direction::Forward => (x, y, 'F'),
             Direction::BackwardData => {
@@ -151,9 +175,24 @@ impl fmt::Display for Shape {
         if self.channels_last == [false; 3] {
             layouts.truncate(1);
         }
-        write!(out, "{from}-{}-{to}-{}", join(|axis| axis.filter, "x"), self.batch)?;
-        write!(out, "-{}-{}", join(|axis| axis.pad, "x"), join(|axis| axis.stride, "x"))?;
-        write!(out, "-{}-0-{}", join(|axis| axis.dilation, "x"), layouts.join("-"))?;
+        write!(
+            out,
+            "{from}-{}-{to}-{}",
+            join(|axis| axis.filter, "x"),
+            self.batch
+        )?;
+        write!(
+            out,
+            "-{}-{}",
+            join(|axis| axis.pad, "x"),
+            join(|axis| axis.stride, "x")
+        )?;
+        write!(
+            out,
+            "-{}-0-{}",
+            join(|axis| axis.dilation, "x"),
+            layouts.join("-")
+        )?;
         write!(out, "-{}-{letter}", self.dtype.name())?;
         if self.groups != 1 {
             write!(out, "_g{}", self.groups)?;
@@ -168,17 +207,35 @@ impl FromStr for Shape {
     fn from_str(key: &str) -> Result<Self, String> {
         let key = key.to_ascii_uppercase();
         let fields: Vec<_> = key.split('-').collect();
-        let rank = if fields.get(3).is_some_and(|field| field.contains('X')) { 2 } else { 3 };
+        let rank = if fields.get(3).is_some_and(|field| field.contains('X')) {
+            2
+        } else {
+            3
+        };
         let incomplete = || "the find-db key is incomplete".to_owned();
         let (from, rest) = fields.split_at_checked(rank + 1).ok_or_else(incomplete)?;
         let (filter, rest) = rest.split_first().ok_or_else(incomplete)?;
         let (to, rest) = rest.split_at_checked(rank + 1).ok_or_else(incomplete)?;
-        let [batch, pad, stride, dilation, _bias, layouts @ .., dtype, ending] = rest else {
+        let [
+            batch,
+            pad,
+            stride,
+            dilation,
+            _bias,
+            layouts @ ..,
+            dtype,
+            ending,
+        ] = rest
+        else {
             return Err(incomplete());
         };
         let mut channels_last = match layouts {
             [all] => [parse_layout(all)?; 3],
-            [from, filter, to] => [parse_layout(from)?, parse_layout(filter)?, parse_layout(to)?],
+            [from, filter, to] => [
+                parse_layout(from)?,
+                parse_layout(filter)?,
+                parse_layout(to)?,
+            ],
             _ => return Err(incomplete()),
         };
         let (letter, groups) = ending.split_once("_G").unwrap_or((ending, "1"));
@@ -191,7 +248,9 @@ impl FromStr for Shape {
             "W" => return Err(WEIGHTS_ONLY.to_owned()),
             _ => return Err(format!("the direction {letter:?} is not supported")),
         };
-        let part = |field: &str, index| parse_number(field.splitn(rank, 'X').nth(index).ok_or_else(incomplete)?);
+        let part = |field: &str, index| {
+            parse_number(field.splitn(rank, 'X').nth(index).ok_or_else(incomplete)?)
+        };
         let axis = |index: usize| {
             Ok(Axis {
                 x: parse_number(x[index + 1])?,

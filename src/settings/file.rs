@@ -18,12 +18,18 @@ const MOST_BRACKETS: usize = 1000;
 pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
     let path = named.unwrap_or(Path::new(DEFAULT_PATH));
     let opened = files::open(path);
-    if named.is_none() && opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+    if named.is_none()
+        && opened
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    {
         return Ok(());
     }
     let read = || {
         if opened.is_err() && path.is_dir() {
-            bail!("it is a folder, which is what Docker mounts when the file is missing on the host");
+            bail!(
+                "it is a folder, which is what Docker mounts when the file is missing on the host"
+            );
         }
         let (file, _) = opened?;
         // The file says what root does, so the server's user must not be able to write it.
@@ -40,21 +46,38 @@ pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
 }
 
 pub fn parse(sources: &mut Sources, yaml: &[u8], path: &Path) -> Result<()> {
-    ensure!(yaml.len() as u64 <= MOST_BYTES, "it is larger than {} KiB", MOST_BYTES >> 10);
-    ensure!(!yaml.contains(&0), "it is UTF-16 or not text; save it as UTF-8");
-    let yaml = str::from_utf8(yaml).ok().context("it is not UTF-8; save it as UTF-8")?;
-    ensure!(yaml.matches(['[', '{']).count() <= MOST_BRACKETS, "it has more than {MOST_BRACKETS} brackets");
+    ensure!(
+        yaml.len() as u64 <= MOST_BYTES,
+        "it is larger than {} KiB",
+        MOST_BYTES >> 10
+    );
+    ensure!(
+        !yaml.contains(&0),
+        "it is UTF-16 or not text; save it as UTF-8"
+    );
+    let yaml = str::from_utf8(yaml)
+        .ok()
+        .context("it is not UTF-8; save it as UTF-8")?;
+    ensure!(
+        yaml.matches(['[', '{']).count() <= MOST_BRACKETS,
+        "it has more than {MOST_BRACKETS} brackets"
+    );
     // Text that was copied from a web page has non-breaking spaces.
     let yaml = yaml.trim_start_matches('\u{feff}').replace('\u{a0}', " ");
-    serde_yaml::Deserializer::from_str(&yaml).deserialize_any(Document { sources, path }).map_err(|error| {
-        // The scanner does not name the character at which it stopped.
-        let rest = error.location().and_then(|at| yaml.get(at.index()..)).unwrap_or_default();
-        match rest.chars().next() {
-            Some('\t') => anyhow!("{error}; indent with spaces, not tabs"),
-            Some('`') => anyhow!("{error}; remove the backticks"),
-            _ => error.into(),
-        }
-    })
+    serde_yaml::Deserializer::from_str(&yaml)
+        .deserialize_any(Document { sources, path })
+        .map_err(|error| {
+            // The scanner does not name the character at which it stopped.
+            let rest = error
+                .location()
+                .and_then(|at| yaml.get(at.index()..))
+                .unwrap_or_default();
+            match rest.chars().next() {
+                Some('\t') => anyhow!("{error}; indent with spaces, not tabs"),
+                Some('`') => anyhow!("{error}; remove the backticks"),
+                _ => error.into(),
+            }
+        })
 }
 
 /// Reads straight into the settings, so that no alias is ever expanded into a tree.
@@ -91,11 +114,21 @@ impl<'de> Visitor<'de> for Document<'_> {
                 de::Error::custom(format!("unknown key {:?}{near}", text::excerpt(&key)))
             })?;
             if seen.contains(&spec.key) {
-                return Err(de::Error::custom(format!("the key {:?} is given twice", spec.key)));
+                return Err(de::Error::custom(format!(
+                    "the key {:?} is given twice",
+                    spec.key
+                )));
             }
             seen.push(spec.key);
-            let words = map.next_value_seed(Words { spec, in_list: false })?;
-            self.sources.add(spec, words, format!("{} of {}", spec.key, self.path.display()));
+            let words = map.next_value_seed(Words {
+                spec,
+                in_list: false,
+            })?;
+            self.sources.add(
+                spec,
+                words,
+                format!("{} of {}", spec.key, self.path.display()),
+            );
         }
         Ok(())
     }
@@ -118,7 +151,11 @@ impl<'de> DeserializeSeed<'de> for Words {
 
     fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<Vec<String>, D::Error> {
         // An argument such as `1.10` must arrive as it was written.
-        if self.in_list { value.deserialize_str(self) } else { value.deserialize_any(self) }
+        if self.in_list {
+            value.deserialize_str(self)
+        } else {
+            value.deserialize_any(self)
+        }
     }
 }
 
@@ -126,12 +163,18 @@ impl<'de> Visitor<'de> for Words {
     type Value = Vec<String>;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(if self.takes_list() { "a value or a list of values" } else { "one value" })
+        out.write_str(if self.takes_list() {
+            "a value or a list of values"
+        } else {
+            "one value"
+        })
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Vec<String>, E> {
         if value.len() > LONGEST_VALUE {
-            return Err(E::custom(format!("the value is longer than {LONGEST_VALUE} bytes")));
+            return Err(E::custom(format!(
+                "the value is longer than {LONGEST_VALUE} bytes"
+            )));
         }
         if self.in_list && self.spec.kind == Kind::Command {
             return Ok(vec![value.to_owned()]);
@@ -161,13 +204,21 @@ impl<'de> Visitor<'de> for Words {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<String>, A::Error> {
         if !self.takes_list() {
-            return Err(de::Error::invalid_type(de::Unexpected::Other("list"), &self));
+            return Err(de::Error::invalid_type(
+                de::Unexpected::Other("list"),
+                &self,
+            ));
         }
         let mut words = Vec::new();
-        while let Some(item) = list.next_element_seed(Self { in_list: true, ..self })? {
+        while let Some(item) = list.next_element_seed(Self {
+            in_list: true,
+            ..self
+        })? {
             words.extend(item);
             if words.len() > MOST_ITEMS {
-                return Err(de::Error::custom(format!("the list has more than {MOST_ITEMS} items")));
+                return Err(de::Error::custom(format!(
+                    "the list has more than {MOST_ITEMS} items"
+                )));
             }
         }
         Ok(words)

@@ -40,7 +40,9 @@ impl CommandLine {
     /// Takes the arguments after the program's name.
     pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
         let mut line = Self::default();
-        line.read(arguments).and_then(|_| line.read_nested()).inspect_err(|_| line.start_log_for_bad_flag())?;
+        line.read(arguments)
+            .and_then(|_| line.read_nested())
+            .inspect_err(|_| line.start_log_for_bad_flag())?;
         Ok(line)
     }
 
@@ -67,7 +69,9 @@ impl CommandLine {
             (Action::Doctor | Action::Warm | Action::Health, Some(extra)) => {
                 bail!("this subcommand takes no command, but got {extra:?}")
             }
-            _ if self.json && self.action != Action::Doctor => bail!("--json is for doctor; use --log-format json"),
+            _ if self.json && self.action != Action::Doctor => {
+                bail!("--json is for doctor; use --log-format json")
+            }
             _ => Ok(()),
         }
     }
@@ -84,13 +88,15 @@ impl CommandLine {
             }
             match parser.next()? {
                 None => return Ok(self.action),
-                Some(Arg::Value(word)) => match subcommand(&word).filter(|_| self.action == Action::Start) {
-                    Some(action) => self.action = action,
-                    None => {
-                        self.command = [word].into_iter().chain(parser.raw_args()?).collect();
-                        return Ok(self.action);
+                Some(Arg::Value(word)) => {
+                    match subcommand(&word).filter(|_| self.action == Action::Start) {
+                        Some(action) => self.action = action,
+                        None => {
+                            self.command = [word].into_iter().chain(parser.raw_args()?).collect();
+                            return Ok(self.action);
+                        }
                     }
-                },
+                }
                 Some(Arg::Short(letter)) => self.option(&format!("-{letter}"), &mut parser)?,
                 Some(Arg::Long(name)) => self.option(&format!("--{name}"), &mut parser)?,
             }
@@ -104,13 +110,19 @@ impl CommandLine {
             "--manual" => self.action = Action::Manual,
             "--reference" => self.action = Action::Reference,
             "--json" => self.json = true,
-            "--config" => self.config = Some(parser.value()?).filter(|path| !path.is_empty()).map(PathBuf::from),
+            "--config" => {
+                self.config = Some(parser.value()?)
+                    .filter(|path| !path.is_empty())
+                    .map(PathBuf::from)
+            }
             "--cpu" => self.sources.add_flag(find("--gpu")?, "off".as_ref())?,
             "-s" => self.sources.add_flag(find("--init")?, "always".as_ref())?,
             _ => {
                 let spec = find(option)?;
                 let value = match spec.kind {
-                    Kind::Switch if option.starts_with("--") => parser.optional_value().unwrap_or("on".into()),
+                    Kind::Switch if option.starts_with("--") => {
+                        parser.optional_value().unwrap_or("on".into())
+                    }
                     Kind::Switch => "on".into(),
                     _ => parser.value()?,
                 };
@@ -126,9 +138,15 @@ impl CommandLine {
 
 fn find(option: &str) -> Result<&'static Spec> {
     let name = option.trim_start_matches('-');
-    let spec = if option.starts_with("--") { Spec::named(name) } else { TABLE.iter().find(|spec| spec.short == name) };
+    let spec = if option.starts_with("--") {
+        Spec::named(name)
+    } else {
+        TABLE.iter().find(|spec| spec.short == name)
+    };
     spec.with_context(|| match Spec::suggestion(name, Spec::flag) {
-        near if near.is_empty() => format!("unknown option {option}; the server's own options go after its command"),
+        near if near.is_empty() => {
+            format!("unknown option {option}; the server's own options go after its command")
+        }
         near => format!("unknown option {option}{near}"),
     })
 }
@@ -144,5 +162,7 @@ fn subcommand(word: &OsStr) -> Option<Action> {
 }
 
 pub fn is_rocm_init(program: &OsStr) -> bool {
-    Path::new(program).file_name().is_some_and(|name| name == "rocm-init")
+    Path::new(program)
+        .file_name()
+        .is_some_and(|name| name == "rocm-init")
 }

@@ -12,7 +12,10 @@ const USAGES: [(&str, &str); 5] = [
     ("doctor [OPTIONS] [--json]", "Report what a start would do"),
     ("warm [OPTIONS]", "Prepare and warm the cache, then exit"),
     ("health [OPTIONS]", "Exit 0 if the GPU verdict is good"),
-    ("exec [OPTIONS] COMMAND...", "Run COMMAND as the server runs"),
+    (
+        "exec [OPTIONS] COMMAND...",
+        "Run COMMAND as the server runs",
+    ),
 ];
 
 const OTHER_OPTIONS: [(&str, &str); 7] = [
@@ -41,13 +44,23 @@ fn sections() -> impl Iterator<Item = &'static [Spec]> {
 }
 
 fn synopsis(spec: &Spec) -> String {
-    let short = if spec.short.is_empty() { String::new() } else { format!("-{}, ", spec.short) };
+    let short = if spec.short.is_empty() {
+        String::new()
+    } else {
+        format!("-{}, ", spec.short)
+    };
     let more = if spec.kind == Kind::List { "..." } else { "" };
-    format!("{short}{} {}{more}", spec.flag(), spec.value).trim_end().to_owned()
+    format!("{short}{} {}{more}", spec.flag(), spec.value)
+        .trim_end()
+        .to_owned()
 }
 
 fn shown_default(spec: &Spec) -> String {
-    if spec.default.is_empty() || spec.kind == Kind::Switch { String::new() } else { format!(" [{}]", spec.default) }
+    if spec.default.is_empty() || spec.kind == Kind::Switch {
+        String::new()
+    } else {
+        format!(" [{}]", spec.default)
+    }
 }
 
 pub fn help() -> String {
@@ -57,8 +70,17 @@ pub fn help() -> String {
     for section in sections() {
         page += &format!("\n{}:\n", section[0].section);
         for spec in section {
-            let sentence = spec.help.trim().split(". ").next().unwrap_or_default().trim_end_matches('.');
-            page += &row(&synopsis(spec), &format!("{sentence}{}", shown_default(spec)));
+            let sentence = spec
+                .help
+                .trim()
+                .split(". ")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('.');
+            page += &row(
+                &synopsis(spec),
+                &format!("{sentence}{}", shown_default(spec)),
+            );
         }
     }
     page += "\nOther:\n";
@@ -67,15 +89,28 @@ pub fn help() -> String {
 }
 
 pub fn manual() -> String {
-    let item = |term: &str, meaning: &str| format!(".TP\n\\fB{}\\fR\n{meaning}\n", term.replace('-', "\\-"));
-    let mut page = format!(".TH ROCM-INIT 1 \"\" \"rocm-init {}\"\n", env!("CARGO_PKG_VERSION"));
+    let item = |term: &str, meaning: &str| {
+        format!(".TP\n\\fB{}\\fR\n{meaning}\n", term.replace('-', "\\-"))
+    };
+    let mut page = format!(
+        ".TH ROCM-INIT 1 \"\" \"rocm-init {}\"\n",
+        env!("CARGO_PKG_VERSION")
+    );
     page += &format!(".SH NAME\nrocm-init \\- {SUMMARY}\n.SH SYNOPSIS\n");
     page.extend(USAGES.map(|(usage, meaning)| item(&format!("rocm-init {usage}"), meaning)));
-    page += &format!(".SH DESCRIPTION\n{ABOUT}\n.SH OPTIONS\n{}\n", SPELLINGS.replace("--", "\\-\\-"));
+    page += &format!(
+        ".SH DESCRIPTION\n{ABOUT}\n.SH OPTIONS\n{}\n",
+        SPELLINGS.replace("--", "\\-\\-")
+    );
     for section in sections() {
         page += &format!(".SS {}\n", section[0].section);
         for spec in section {
-            let meaning = format!("{}{}\n.br\nVariable: {}", spec.help.trim(), shown_default(spec), spec.variable());
+            let meaning = format!(
+                "{}{}\n.br\nVariable: {}",
+                spec.help.trim(),
+                shown_default(spec),
+                spec.variable()
+            );
             page += &item(&synopsis(spec), &meaning);
         }
     }
@@ -85,13 +120,22 @@ pub fn manual() -> String {
 }
 
 pub fn reference() -> String {
-    let mut page = format!("# Settings\n\n<!-- Made by `rocm-init --reference`. -->\n\n{SPELLINGS}\n");
+    let mut page =
+        format!("# Settings\n\n<!-- Made by `rocm-init --reference`. -->\n\n{SPELLINGS}\n");
     page += "[Input](input.md) has the forms of values and their limits.\n";
     for section in sections() {
-        page += &format!("\n## {}\n\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n", section[0].section);
+        page += &format!(
+            "\n## {}\n\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n",
+            section[0].section
+        );
         for spec in section {
             let flag = synopsis(spec).replace('|', "\\|");
-            page += &format!("| `{flag}` | `{}` | {} |{} |\n", spec.variable(), spec.default, spec.help);
+            page += &format!(
+                "| `{flag}` | `{}` | {} |{} |\n",
+                spec.variable(),
+                spec.default,
+                spec.help
+            );
         }
     }
     page += "\n## Other options\n\n| Option | Meaning |\n|---|---|\n";

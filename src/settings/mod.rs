@@ -11,7 +11,9 @@ mod values;
 
 pub use flags::{Action, CommandLine, is_rocm_init};
 pub use sources::OUTPUTS;
-pub use table::{Chown, GpuMode, InitMode, LogFormat, LogLevel, OverrideMode, Settings, WarmupMode};
+pub use table::{
+    Chown, GpuMode, InitMode, LogFormat, LogLevel, OverrideMode, Settings, WarmupMode,
+};
 pub use values::{Word, Workload};
 
 use crate::environment::Environment;
@@ -21,8 +23,14 @@ use anyhow::{Result, bail};
 
 impl CommandLine {
     /// Also starts the log, as early as its own settings allow.
-    pub fn settings(&mut self, environment: &Environment, findings: &mut Findings) -> Result<Settings> {
-        let (settings, unknown) = self.merge(environment).inspect_err(|_| self.start_log_for_error())?;
+    pub fn settings(
+        &mut self,
+        environment: &Environment,
+        findings: &mut Findings,
+    ) -> Result<Settings> {
+        let (settings, unknown) = self
+            .merge(environment)
+            .inspect_err(|_| self.start_log_for_error())?;
         log::start(settings.log_level, settings.log_format);
         for message in unknown {
             findings.warning("unknown-variable", message, "");
@@ -37,10 +45,15 @@ impl CommandLine {
         let (unknown, settings) = (unknown?, Settings::resolve(&self.sources)?);
         if settings.warmup == WarmupMode::Background && settings.init == InitMode::Never {
             let (warmup, init) = (self.origin("warmup"), self.origin("init"));
-            bail!("\"background\" in {warmup} needs an init, but {init} is \"never\": change one of them");
+            bail!(
+                "\"background\" in {warmup} needs an init, but {init} is \"never\": change one of them"
+            );
         }
         if let Some(path) = settings.rocm_path.as_ref().filter(|path| !path.is_dir()) {
-            bail!("bad value {path:?} in {}: name a folder that exists", self.origin("rocm_path"));
+            bail!(
+                "bad value {path:?} in {}: name a folder that exists",
+                self.origin("rocm_path")
+            );
         }
         self.check()?;
         Ok((settings, unknown))
@@ -48,7 +61,10 @@ impl CommandLine {
 
     /// A bad setting is reported at any log level.
     fn start_log_for_error(&self) {
-        log::start(LogLevel::Error, self.sources.one("log_format").unwrap_or(LogFormat::Text));
+        log::start(
+            LogLevel::Error,
+            self.sources.one("log_format").unwrap_or(LogFormat::Text),
+        );
     }
 
     fn start_log_for_bad_flag(&mut self) {

@@ -12,7 +12,9 @@ const WORD: &str = "[-+]?[0-9]{1,22}(\\.[0-9]{1,22})?(ns|s|m|y)?|(RTMIN|RTMAX)[-
 
 /// The words of a setting, if all the settings are valid.
 fn outcome(sources: &Sources, key: &str) -> Option<Vec<String>> {
-    Settings::resolve(sources).and_then(|_| sources.all(key)).ok()
+    Settings::resolve(sources)
+        .and_then(|_| sources.all(key))
+        .ok()
 }
 
 proptest! {

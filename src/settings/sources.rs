@@ -43,9 +43,14 @@ impl Spec {
     pub fn suggestion(name: &str, spelling: fn(&Self) -> String) -> String {
         let key = text::excerpt(name).to_ascii_lowercase().replace('-', "_");
         let key = key.trim_start_matches("rocm_init_");
-        let nearest = TABLE.iter().map(|spec| (strsim::osa_distance(key, spec.key), spec)).min_by_key(|near| near.0);
+        let nearest = TABLE
+            .iter()
+            .map(|spec| (strsim::osa_distance(key, spec.key), spec))
+            .min_by_key(|near| near.0);
         let nearest = nearest.filter(|(distance, _)| *distance <= (key.len() / 3).min(2));
-        nearest.map(|(_, spec)| format!("; did you mean {}?", spelling(spec))).unwrap_or_default()
+        nearest
+            .map(|(_, spec)| format!("; did you mean {}?", spelling(spec)))
+            .unwrap_or_default()
     }
 
     pub fn flag(&self) -> String {
@@ -70,8 +75,15 @@ pub struct Sources(Vec<Given>);
 impl Sources {
     /// Adds a flag. A list grows, and any other setting takes the last value.
     pub fn add_flag(&mut self, spec: &'static Spec, value: &OsStr) -> Result<()> {
-        let earlier = self.0.iter().position(|given| given.key == spec.key).map(|index| self.0.remove(index));
-        let mut words = earlier.filter(|_| spec.kind == Kind::List).map(|given| given.words).unwrap_or_default();
+        let earlier = self
+            .0
+            .iter()
+            .position(|given| given.key == spec.key)
+            .map(|index| self.0.remove(index));
+        let mut words = earlier
+            .filter(|_| spec.kind == Kind::List)
+            .map(|given| given.words)
+            .unwrap_or_default();
         words.extend(split(spec, as_text(value, &spec.flag())?, &spec.flag())?);
         self.add(spec, words, spec.flag());
         Ok(())
@@ -84,8 +96,14 @@ impl Sources {
         for (name, value) in environment.iter() {
             // Engines leave an env file's BOM, spaces or `export` in the name.
             let name = name.to_string_lossy();
-            let name = text::clean(text::clean(&name).trim_start_matches("export ")).to_ascii_uppercase();
-            let Some(key) = name.strip_prefix(PREFIX).filter(|_| !OUTPUTS.contains(&name.as_str())) else { continue };
+            let name =
+                text::clean(text::clean(&name).trim_start_matches("export ")).to_ascii_uppercase();
+            let Some(key) = name
+                .strip_prefix(PREFIX)
+                .filter(|_| !OUTPUTS.contains(&name.as_str()))
+            else {
+                continue;
+            };
             let Some(spec) = Spec::named(key) else {
                 let near = Spec::suggestion(key, Spec::variable);
                 unknown.push(format!("{} is not a setting{near}", text::excerpt(&name)));
@@ -99,7 +117,10 @@ impl Sources {
     fn add_variable(&mut self, spec: &'static Spec, value: &OsStr, name: String) -> Result<()> {
         let value = as_text(value, &name)?;
         if spec.kind != Kind::Command && text::before_comment(value).is_some() {
-            bail!("bad value {:?} in {name}: put the comment on a line of its own", text::excerpt(value));
+            bail!(
+                "bad value {:?} in {name}: put the comment on a line of its own",
+                text::excerpt(value)
+            );
         }
         let words = match spec.kind {
             Kind::List => text::clean(value).split(',').flat_map(non_empty).collect(),
@@ -112,29 +133,46 @@ impl Sources {
     /// Empty counts as not given.
     pub fn add(&mut self, spec: &'static Spec, words: Vec<String>, origin: String) {
         if !words.is_empty() {
-            self.0.push(Given { key: spec.key, words, origin });
+            self.0.push(Given {
+                key: spec.key,
+                words,
+                origin,
+            });
         }
     }
 
     /// Where the winning value came from.
     pub fn origin(&self, key: &str) -> &str {
-        self.0.iter().find(|given| given.key == key).map_or("the default", |given| &given.origin)
+        self.0
+            .iter()
+            .find(|given| given.key == key)
+            .map_or("the default", |given| &given.origin)
     }
 
     pub fn all<T: Word>(&self, key: &str) -> Result<Vec<T>> {
         let parse = |word: &str| {
-            T::parse(word).map_err(|fix| anyhow!("bad value {:?} in {}: {fix}", text::excerpt(word), self.origin(key)))
+            T::parse(word).map_err(|fix| {
+                anyhow!(
+                    "bad value {:?} in {}: {fix}",
+                    text::excerpt(word),
+                    self.origin(key)
+                )
+            })
         };
         match self.0.iter().find(|given| given.key == key) {
             Some(given) => given.words.iter().map(|word| parse(word)).collect(),
-            None => (TABLE.iter().filter(|spec| spec.key == key && !spec.default.is_empty()))
-                .map(|spec| parse(spec.default))
-                .collect(),
+            None => (TABLE
+                .iter()
+                .filter(|spec| spec.key == key && !spec.default.is_empty()))
+            .map(|spec| parse(spec.default))
+            .collect(),
         }
     }
 
     pub fn one<T: Word>(&self, key: &str) -> Result<T> {
-        self.all(key)?.pop().with_context(|| format!("{key} has no default"))
+        self.all(key)?
+            .pop()
+            .with_context(|| format!("{key} has no default"))
     }
 }
 
@@ -144,13 +182,18 @@ pub fn split(spec: &Spec, value: &str, origin: &str) -> Result<Vec<String>> {
         return Ok(non_empty(value).into_iter().collect());
     }
     // The value is left out, since a command's arguments may hold a secret.
-    shlex::split(text::clean(value)).with_context(|| format!("bad command in {origin}: close its quotes"))
+    shlex::split(text::clean(value))
+        .with_context(|| format!("bad command in {origin}: close its quotes"))
 }
 
 fn as_text<'value>(value: &'value OsStr, origin: &str) -> Result<&'value str> {
-    value.to_str().with_context(|| format!("bad value in {origin}: write it as UTF-8 text"))
+    value
+        .to_str()
+        .with_context(|| format!("bad value in {origin}: write it as UTF-8 text"))
 }
 
 fn non_empty(value: &str) -> Option<String> {
-    Some(text::clean(value)).filter(|value| !value.is_empty()).map(str::to_owned)
+    Some(text::clean(value))
+        .filter(|value| !value.is_empty())
+        .map(str::to_owned)
 }

@@ -32,27 +32,38 @@ impl Word for bool {
 
 impl Word for u8 {
     fn parse(word: &str) -> Result<Self, String> {
-        word.parse().map_err(|_| "use a number from 0 to 255".into())
+        word.parse()
+            .map_err(|_| "use a number from 0 to 255".into())
     }
 }
 
 /// Made absolute. Slips that would name a folder nobody meant are refused.
 impl Word for PathBuf {
     fn parse(word: &str) -> Result<Self, String> {
-        let refusal = if word.starts_with(['~', '$']) || word.contains("${") || word.contains("/$") {
+        let refusal = if word.starts_with(['~', '$']) || word.contains("${") || word.contains("/$")
+        {
             "write the whole path, since no shell expands it"
         } else if word.starts_with(['[', '"', '\'', '“', '‘']) || word.ends_with(['"', '”']) {
             "write the path without brackets or stray quotes"
-        } else if word.contains(":/") || word.contains(":\\") || [":ro", ":rw"].iter().any(|end| word.ends_with(end)) {
+        } else if word.contains(":/")
+            || word.contains(":\\")
+            || [":ro", ":rw"].iter().any(|end| word.ends_with(end))
+        {
             "give only the path inside the container"
-        } else if bool::parse(word).is_ok() || ["none", "null", "auto"].contains(&&*word.to_ascii_lowercase()) {
+        } else if bool::parse(word).is_ok()
+            || ["none", "null", "auto"].contains(&&*word.to_ascii_lowercase())
+        {
             "give a path, or leave the value empty for the default"
-        } else if [",/", ", /", ";/", "; /", " /"].iter().any(|joint| word.contains(joint)) {
+        } else if [",/", ", /", ";/", "; /", " /"]
+            .iter()
+            .any(|joint| word.contains(joint))
+        {
             "give one path; for a list, repeat the flag, use commas in a variable, or write a YAML list"
         } else if word.contains(char::is_control) {
             "remove the control character"
         } else {
-            let path = std::path::absolute(word).map_err(|error| format!("use an absolute path ({error})"))?;
+            let path = std::path::absolute(word)
+                .map_err(|error| format!("use an absolute path ({error})"))?;
             return Ok(path.components().collect());
         };
         Err(refusal.into())
@@ -66,11 +77,16 @@ pub struct Folder(pub PathBuf);
 impl Word for Folder {
     fn parse(word: &str) -> Result<Self, String> {
         let path = PathBuf::parse(word)?;
-        if path.components().any(|part| part == std::path::Component::ParentDir) {
+        if path
+            .components()
+            .any(|part| part == std::path::Component::ParentDir)
+        {
             return Err("write the path without \"..\"".into());
         }
         if volume::is_system_folder(&path) {
-            return Err("name a folder that holds only the server's data, not a system folder".into());
+            return Err(
+                "name a folder that holds only the server's data, not a system folder".into(),
+            );
         }
         Ok(Self(path))
     }
@@ -84,7 +100,11 @@ pub enum Workload {
 
 impl Word for Workload {
     fn parse(word: &str) -> Result<Self, String> {
-        if word.eq_ignore_ascii_case("builtin") { Ok(Self::Builtin) } else { PathBuf::parse(word).map(Self::File) }
+        if word.eq_ignore_ascii_case("builtin") {
+            Ok(Self::Builtin)
+        } else {
+            PathBuf::parse(word).map(Self::File)
+        }
     }
 }
 
@@ -94,12 +114,21 @@ pub struct Span(pub Duration);
 
 impl Word for Span {
     fn parse(word: &str) -> Result<Self, String> {
-        let unit = if word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') { "s" } else { "" };
+        let unit = if word
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        {
+            "s"
+        } else {
+            ""
+        };
         // In lower case, so that `5M` is minutes and not months.
         let typed = format!("{}{unit}", word.to_ascii_lowercase());
         // humantime panics where a sum just passes u64::MAX seconds.
         let is_modest = word.bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS;
-        let span = is_modest.then(|| humantime::parse_duration(&typed).ok()).flatten();
+        let span = is_modest
+            .then(|| humantime::parse_duration(&typed).ok())
+            .flatten();
         let span = span.filter(|span| *span <= LONGEST_SPAN).map(Self);
         span.ok_or_else(|| "use a time such as 500ms, 30s or 5m, of at most 7 days".into())
     }
@@ -114,17 +143,26 @@ impl Word for SignalNumber {
         let name = upper.strip_prefix("SIG").unwrap_or(&upper);
         let offset = |base: &str, from: i32| match name.strip_prefix(base)? {
             "" => Some(from),
-            offset if offset.starts_with(['+', '-']) => {
-                from.checked_add(offset.parse().ok()?).filter(|&number| number >= libc::SIGRTMIN())
-            }
+            offset if offset.starts_with(['+', '-']) => from
+                .checked_add(offset.parse().ok()?)
+                .filter(|&number| number >= libc::SIGRTMIN()),
             _ => None,
         };
         let number = (name.parse().ok())
             .or_else(|| offset("RTMIN", libc::SIGRTMIN()))
             .or_else(|| offset("RTMAX", signals::LAST))
-            .or_else(|| format!("SIG{name}").parse::<Signal>().ok().map(|signal| signal as i32));
-        let number = number.filter(|number| (1..=signals::LAST).contains(number)).map(Self);
-        number.ok_or_else(|| "use a signal's name, such as TERM or RTMIN+3, or a number from 1 to 64".into())
+            .or_else(|| {
+                format!("SIG{name}")
+                    .parse::<Signal>()
+                    .ok()
+                    .map(|signal| signal as i32)
+            });
+        let number = number
+            .filter(|number| (1..=signals::LAST).contains(number))
+            .map(Self);
+        number.ok_or_else(|| {
+            "use a signal's name, such as TERM or RTMIN+3, or a number from 1 to 64".into()
+        })
     }
 }
 
@@ -137,11 +175,22 @@ pub struct Rewrite {
 
 impl Word for Rewrite {
     fn parse(word: &str) -> Result<Self, String> {
-        let (from, to) = word.split_once(':').ok_or("use FROM:TO, such as TERM:QUIT or 15:3")?;
+        let (from, to) = word
+            .split_once(':')
+            .ok_or("use FROM:TO, such as TERM:QUIT or 15:3")?;
         let from = SignalNumber::parse(from)?.0;
         if matches!(from, libc::SIGKILL | libc::SIGSTOP | libc::SIGCHLD) {
-            return Err("choose another signal, since KILL, STOP and CHLD are never forwarded".into());
+            return Err(
+                "choose another signal, since KILL, STOP and CHLD are never forwarded".into(),
+            );
         }
-        Ok(Self { from, to: if to.trim() == "0" { None } else { Some(SignalNumber::parse(to)?.0) } })
+        Ok(Self {
+            from,
+            to: if to.trim() == "0" {
+                None
+            } else {
+                Some(SignalNumber::parse(to)?.0)
+            },
+        })
     }
 }

@@ -15,7 +15,9 @@ type Sets = [u32; 6];
 pub fn effective() -> nix::Result<u32> {
     let (mut header, mut sets) = (HEADER, Sets::default());
     // SAFETY: both arrays have the layout of the header's version.
-    Errno::result(unsafe { libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()) })?;
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr())
+    })?;
     Ok(sets[0])
 }
 
@@ -23,5 +25,6 @@ pub fn effective() -> nix::Result<u32> {
 pub fn clear() -> nix::Result<()> {
     let (mut header, sets) = (HEADER, Sets::default());
     // SAFETY: both arrays have the layout of the header's version.
-    Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) }).map(drop)
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })
+        .map(drop)
 }

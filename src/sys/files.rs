@@ -34,8 +34,13 @@ impl Status {
 
 /// Describes `name` in `folder` without following a link, or `folder` itself if `name` is empty.
 pub fn status_at(folder: impl AsFd, name: &CStr) -> nix::Result<Status> {
-    let flags =
-        libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT | if name.is_empty() { libc::AT_EMPTY_PATH } else { 0 };
+    let flags = libc::AT_SYMLINK_NOFOLLOW
+        | libc::AT_NO_AUTOMOUNT
+        | if name.is_empty() {
+            libc::AT_EMPTY_PATH
+        } else {
+            0
+        };
     let wanted = libc::STATX_TYPE
         | libc::STATX_MODE
         | libc::STATX_NLINK
@@ -47,18 +52,28 @@ pub fn status_at(folder: impl AsFd, name: &CStr) -> nix::Result<Status> {
     let mut found = MaybeUninit::uninit();
     // SAFETY: `name` ends in NUL, and the kernel fills all of `found` when it succeeds.
     let found: libc::statx = unsafe {
-        Errno::result(libc::statx(folder.as_fd().as_raw_fd(), name.as_ptr(), flags, wanted, found.as_mut_ptr()))?;
+        Errno::result(libc::statx(
+            folder.as_fd().as_raw_fd(),
+            name.as_ptr(),
+            flags,
+            wanted,
+            found.as_mut_ptr(),
+        ))?;
         found.assume_init()
     };
     let mount_root = libc::STATX_ATTR_MOUNT_ROOT as u64;
     Ok(Status {
-        id: (libc::makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino),
+        id: (
+            libc::makedev(found.stx_dev_major, found.stx_dev_minor),
+            found.stx_ino,
+        ),
         uid: found.stx_uid,
         gid: found.stx_gid,
         mode: found.stx_mode.into(),
         links: found.stx_nlink,
         changed: (found.stx_ctime.tv_sec, found.stx_ctime.tv_nsec),
-        is_mount: (found.stx_attributes_mask & mount_root != 0).then_some(found.stx_attributes & mount_root != 0),
+        is_mount: (found.stx_attributes_mask & mount_root != 0)
+            .then_some(found.stx_attributes & mount_root != 0),
         mount_id: (found.stx_mask & libc::STATX_MNT_ID != 0).then_some(found.stx_mnt_id),
     })
 }
@@ -83,7 +98,12 @@ impl Listing {
         let mut records = Vec::<u8>::with_capacity(bytes);
         // SAFETY: the kernel writes at most `bytes` bytes, and says how many.
         unsafe {
-            let filled = libc::syscall(libc::SYS_getdents64, folder.as_fd().as_raw_fd(), records.as_mut_ptr(), bytes);
+            let filled = libc::syscall(
+                libc::SYS_getdents64,
+                folder.as_fd().as_raw_fd(),
+                records.as_mut_ptr(),
+                bytes,
+            );
             records.set_len(usize::try_from(filled).map_err(|_| Errno::last())?);
         }
         Ok((!records.is_empty()).then_some(Self(records)))
@@ -113,8 +133,14 @@ impl Listing {
 pub fn attribute(file: impl AsFd, name: &CStr) -> nix::Result<Vec<u8>> {
     let mut value = vec![0u8; 256];
     // SAFETY: the kernel writes at most `value.len()` bytes.
-    let length =
-        unsafe { libc::fgetxattr(file.as_fd().as_raw_fd(), name.as_ptr(), value.as_mut_ptr().cast(), value.len()) };
+    let length = unsafe {
+        libc::fgetxattr(
+            file.as_fd().as_raw_fd(),
+            name.as_ptr(),
+            value.as_mut_ptr().cast(),
+            value.len(),
+        )
+    };
     value.truncate(usize::try_from(length).map_err(|_| Errno::last())?);
     Ok(value)
 }
@@ -125,7 +151,9 @@ pub fn set_attribute(file: impl AsFd, name: &CStr, value: Option<&[u8]>) -> nix:
     // SAFETY: `name` ends in NUL, and the kernel reads exactly `value`.
     let result = unsafe {
         match value {
-            Some(value) => libc::fsetxattr(file, name.as_ptr(), value.as_ptr().cast(), value.len(), 0),
+            Some(value) => {
+                libc::fsetxattr(file, name.as_ptr(), value.as_ptr().cast(), value.len(), 0)
+            }
             None => libc::fremovexattr(file, name.as_ptr()),
         }
     };
@@ -135,7 +163,13 @@ pub fn set_attribute(file: impl AsFd, name: &CStr, value: Option<&[u8]>) -> nix:
 /// Whether any process holds a record lock on the file, as SQLite does while a database is open.
 pub fn is_locked(file: impl AsFd) -> nix::Result<bool> {
     const WRITE: libc::c_short = 1;
-    let mut lock = libc::flock { l_type: WRITE, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+    let mut lock = libc::flock {
+        l_type: WRITE,
+        l_whence: 0,
+        l_start: 0,
+        l_len: 0,
+        l_pid: 0,
+    };
     nix::fcntl::fcntl(file, nix::fcntl::FcntlArg::F_OFD_GETLK(&mut lock))?;
     Ok(libc::c_int::from(lock.l_type) != libc::F_UNLCK)
 }

@@ -28,14 +28,30 @@ pub struct Executable {
 impl Executable {
     /// `arguments` must not be empty.
     pub fn new(arguments: Vec<CString>, variables: Vec<CString>) -> Self {
-        let pointers = |strings: &[CString]| strings.iter().map(|text| text.as_ptr()).chain([ptr::null()]).collect();
-        Self { arguments: pointers(&arguments), variables: pointers(&variables), _strings: [arguments, variables] }
+        let pointers = |strings: &[CString]| {
+            strings
+                .iter()
+                .map(|text| text.as_ptr())
+                .chain([ptr::null()])
+                .collect()
+        };
+        Self {
+            arguments: pointers(&arguments),
+            variables: pointers(&variables),
+            _strings: [arguments, variables],
+        }
     }
 
     /// Searches PATH and replaces this process. It returns only why it could not.
     pub fn exec(&self) -> Errno {
         // SAFETY: both arrays end in null, and point into strings that `self` keeps alive.
-        unsafe { libc::execvpe(self.arguments[0], self.arguments.as_ptr(), self.variables.as_ptr()) };
+        unsafe {
+            libc::execvpe(
+                self.arguments[0],
+                self.arguments.as_ptr(),
+                self.variables.as_ptr(),
+            )
+        };
         Errno::last()
     }
 }
@@ -53,11 +69,22 @@ pub fn spawn(argument_count: usize, child: &mut dyn FnMut() -> Errno) -> nix::Re
         shared.failure = Some((shared.child)());
         1
     }
-    let mut shared = Shared { child, failure: None };
-    let mut stack: Box<[MaybeUninit<u128>]> = Box::new_uninit_slice(SPAWN_STACK_BYTES / 16 + argument_count);
+    let mut shared = Shared {
+        child,
+        failure: None,
+    };
+    let mut stack: Box<[MaybeUninit<u128>]> =
+        Box::new_uninit_slice(SPAWN_STACK_BYTES / 16 + argument_count);
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: the child has its own aligned stack, and this process's only thread waits for it.
-    let pid = unsafe { libc::clone(enter, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut shared).cast()) };
+    let pid = unsafe {
+        libc::clone(
+            enter,
+            stack.as_mut_ptr_range().end.cast(),
+            flags,
+            (&raw mut shared).cast(),
+        )
+    };
     let pid = Errno::result(pid)?;
     shared.failure.map_or(Ok(pid), Err)
 }
@@ -86,7 +113,11 @@ pub fn confine(command: &mut Command) -> &mut Command {
         signals::on_parent_death(libc::SIGKILL);
         Set::of(&[]).block();
         setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-        if getppid() == parent { Ok(()) } else { Err(Errno::ESRCH.into()) }
+        if getppid() == parent {
+            Ok(())
+        } else {
+            Err(Errno::ESRCH.into())
+        }
     };
     // SAFETY: `prepare` makes only async-signal-safe calls.
     unsafe { command.process_group(0).pre_exec(prepare) }

@@ -22,7 +22,11 @@ impl Set {
     pub const ALL: Self = Self(!0);
 
     pub fn of(signals: &[c_int]) -> Self {
-        Self(signals.iter().fold(0, |bits, signal| bits | 1 << (signal - 1)))
+        Self(
+            signals
+                .iter()
+                .fold(0, |bits, signal| bits | 1 << (signal - 1)),
+        )
     }
 
     pub fn except(signals: &[c_int]) -> Self {
@@ -33,18 +37,34 @@ impl Set {
     pub fn block(self) -> Self {
         let mut before = 0u64;
         // SAFETY: both pointers are to the kernel's 8-byte signal set.
-        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const self.0, &raw mut before, 8) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_rt_sigprocmask,
+                libc::SIG_SETMASK,
+                &raw const self.0,
+                &raw mut before,
+                8,
+            )
+        };
         Self(before)
     }
 
     /// Takes one of these blocked signals, and tells who sent it. EAGAIN is the timeout.
     pub fn wait(self, timeout: Option<Duration>) -> nix::Result<(c_int, libc::pid_t)> {
         let timeout = timeout.map(nix::sys::time::TimeSpec::from_duration);
-        let timeout = timeout.as_ref().map_or(ptr::null(), |time| ptr::from_ref::<libc::timespec>(time.as_ref()));
+        let timeout = timeout.as_ref().map_or(ptr::null(), |time| {
+            ptr::from_ref::<libc::timespec>(time.as_ref())
+        });
         // SAFETY: all pointers are to live values or null, and any bits are a valid `si_pid`.
         unsafe {
             let mut info: libc::siginfo_t = zeroed();
-            Errno::result(libc::syscall(libc::SYS_rt_sigtimedwait, &raw const self.0, &raw mut info, timeout, 8))?;
+            Errno::result(libc::syscall(
+                libc::SYS_rt_sigtimedwait,
+                &raw const self.0,
+                &raw mut info,
+                timeout,
+                8,
+            ))?;
             Ok((info.si_signo, info.si_pid()))
         }
     }
@@ -62,18 +82,30 @@ impl Inherited {
     /// wait for the command.
     pub fn arm(queue: bool) -> Self {
         let mask = Set::ALL.block();
-        let ours = |signal| if signal == libc::SIGPIPE { libc::SIG_IGN } else { libc::SIG_DFL };
+        let ours = |signal| {
+            if signal == libc::SIGPIPE {
+                libc::SIG_IGN
+            } else {
+                libc::SIG_DFL
+            }
+        };
         let actions = CHANGED.map(|signal| action(signal, None));
         for (signal, inherited) in CHANGED.into_iter().zip(actions) {
             if matches!(signal, libc::SIGTERM | libc::SIGINT) && inherited != libc::SIG_IGN {
                 // SAFETY: the handler makes only async-signal-safe calls. It cannot fail for these two.
-                let _ = unsafe { signal_hook::low_level::register(signal, move || end_set_up(signal)) };
+                let _ =
+                    unsafe { signal_hook::low_level::register(signal, move || end_set_up(signal)) };
             } else if matches!(signal, libc::SIGPIPE | libc::SIGCHLD) && inherited != ours(signal) {
                 action(signal, Some(ours(signal)));
             }
         }
         let open = [libc::SIGTERM, libc::SIGINT, libc::SIGPIPE];
-        if queue { Set::except(&open) } else { Set::of(&[]) }.block();
+        if queue {
+            Set::except(&open)
+        } else {
+            Set::of(&[])
+        }
+        .block();
         Self { mask, actions }
     }
 
@@ -99,8 +131,15 @@ fn action(signal: c_int, new: Option<libc::sighandler_t>) -> libc::sighandler_t 
     // SAFETY: all zeroes are a valid `sigaction`, and no handler is installed here.
     unsafe {
         let mut before: libc::sigaction = zeroed();
-        let new = new.map(|sa_sigaction| libc::sigaction { sa_sigaction, ..zeroed() });
-        libc::sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), &raw mut before);
+        let new = new.map(|sa_sigaction| libc::sigaction {
+            sa_sigaction,
+            ..zeroed()
+        });
+        libc::sigaction(
+            signal,
+            new.as_ref().map_or(ptr::null(), ptr::from_ref),
+            &raw mut before,
+        );
         before.sa_sigaction
     }
 }

@@ -26,28 +26,50 @@ impl Ownership {
         if !context.applies() && !context.is(Action::Doctor) {
             return Vec::new();
         }
-        let paths: Vec<_> = context.settings.volume.iter().map(|folder| folder.0.clone()).collect();
+        let paths: Vec<_> = context
+            .settings
+            .volume
+            .iter()
+            .map(|folder| folder.0.clone())
+            .collect();
         let check = |path: &PathBuf| {
             let needs_repair = self.promised.contains(path);
             let written = files::provide(path, context.applies(), &self.promised);
             if let Err(errno) = written {
-                let message = format!("{identity} cannot write to the volume {}: {}", path.display(), errno.desc());
+                let message = format!(
+                    "{identity} cannot write to the volume {}: {}",
+                    path.display(),
+                    errno.desc()
+                );
                 let fix = fix(context, identity, path, errno);
                 context.findings.problem("volume-unwritable", message, fix);
             }
             if !self.plain_volumes.contains(path) {
                 self.check_mounts(context, identity, path, &paths);
             }
-            Volume { path: path.clone(), writable: written.is_ok(), needs_repair }
+            Volume {
+                path: path.clone(),
+                writable: written.is_ok(),
+                needs_repair,
+            }
         };
         paths.iter().map(check).collect()
     }
 
-    fn check_mounts(&self, context: &mut Context, identity: &Identity, volume: &Path, declared: &[PathBuf]) {
-        let Ok(real) = volume.canonicalize() else { return };
+    fn check_mounts(
+        &self,
+        context: &mut Context,
+        identity: &Identity,
+        volume: &Path,
+        declared: &[PathBuf],
+    ) {
+        let Ok(real) = volume.canonicalize() else {
+            return;
+        };
         for point in mounts::inside(&real).map(|mount| &mount.point) {
             // A read-only mount is meant to be one.
-            let is_denied = access(point, AccessFlags::W_OK) == Err(Errno::EACCES) && !is_read_only(point);
+            let is_denied =
+                access(point, AccessFlags::W_OK) == Err(Errno::EACCES) && !is_read_only(point);
             if is_denied && !declared.contains(point) && !self.promised.contains(point) {
                 let (shown, owner) = (point.display(), owner(point));
                 let message = format!(
@@ -70,7 +92,9 @@ fn is_read_only(path: &Path) -> bool {
 }
 
 fn owner(path: &Path) -> (u32, u32) {
-    path.ancestors().find_map(|folder| folder.metadata().ok()).map_or((0, 0), |found| (found.uid(), found.gid()))
+    path.ancestors()
+        .find_map(|folder| folder.metadata().ok())
+        .map_or((0, 0), |found| (found.uid(), found.gid()))
 }
 
 fn fix(context: &Context, identity: &Identity, path: &Path, errno: Errno) -> String {
@@ -83,13 +107,18 @@ fn fix(context: &Context, identity: &Identity, path: &Path, errno: Errno) -> Str
         String::new()
     } else if identity.started_as != 0 {
         let flags = "start the container as root, so that rocm-init can repair it, or change its owner on the host";
-        context.engine().advise(flags, flags, &format!("set fsGroup: {}", identity.gid))
+        context
+            .engine()
+            .advise(flags, flags, &format!("set fsGroup: {}", identity.gid))
     } else if uid == 0 {
         format!(
             "give it to {}:{} on the host, or allow the repair: CAP_CHOWN, and chown not off",
             identity.uid, identity.gid
         )
     } else {
-        format!("run as its owner with PUID={uid} and PGID={gid}, or with --user-from {}", path.display())
+        format!(
+            "run as its owner with PUID={uid} and PGID={gid}, or with --user-from {}",
+            path.display()
+        )
     }
 }

@@ -50,7 +50,13 @@ pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<'rule> Changer<'rule> {
     pub fn new(rule: &'rule Rule<'rule>) -> Self {
-        Self { rule, changed: 0.into(), failed: 0.into(), first_errno: OnceLock::new(), links: Mutex::default() }
+        Self {
+            rule,
+            changed: 0.into(),
+            failed: 0.into(),
+            first_errno: OnceLock::new(),
+            links: Mutex::default(),
+        }
     }
 
     /// Changes a wrong entry that is no folder, and tells whether it did. In a `sealed` folder only
@@ -86,14 +92,26 @@ impl<'rule> Changer<'rule> {
 
     fn chown(&self, at: impl AsFd, name: &CStr) -> nix::Result<()> {
         let (uid, gid) = (Uid::from_raw(self.rule.uid), Gid::from_raw(self.rule.gid));
-        fchownat(at, name, Some(uid), Some(gid), AtFlags::AT_SYMLINK_NOFOLLOW | AtFlags::AT_EMPTY_PATH)
+        fchownat(
+            at,
+            name,
+            Some(uid),
+            Some(gid),
+            AtFlags::AT_SYMLINK_NOFOLLOW | AtFlags::AT_EMPTY_PATH,
+        )
     }
 
     fn is_last_link(&self, folder: FileId, name: &CStr, seen: &Status) -> bool {
         let mut all = lock(&self.links);
-        let links = all.entry(seen.id).or_insert_with(|| Links { changed: seen.changed, names: HashSet::new() });
+        let links = all.entry(seen.id).or_insert_with(|| Links {
+            changed: seen.changed,
+            names: HashSet::new(),
+        });
         if links.changed != seen.changed {
-            *links = Links { changed: seen.changed, names: HashSet::new() };
+            *links = Links {
+                changed: seen.changed,
+                names: HashSet::new(),
+            };
         }
         links.names.insert((folder, name.to_owned()));
         links.names.len() >= seen.links as usize && all.remove(&seen.id).is_some()
@@ -129,9 +147,16 @@ impl<'rule> Changer<'rule> {
 /// counted twice. After this, any rename shows.
 fn outlast_clock_tick(folder: &OwnedFd, name: &CStr, seen: &Status) -> nix::Result<()> {
     let changed = Duration::new(seen.changed.0.try_into().unwrap_or(0), seen.changed.1);
-    let age = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| now.checked_sub(changed));
+    let age = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .ok()
+        .and_then(|now| now.checked_sub(changed));
     if let Some(rest) = age.and_then(|age| CLOCK_TICK.checked_sub(age)) {
         std::thread::sleep(rest);
     }
-    if status_at(folder, name)? == *seen { Ok(()) } else { Err(Errno::EAGAIN) }
+    if status_at(folder, name)? == *seen {
+        Ok(())
+    } else {
+        Err(Errno::EAGAIN)
+    }
 }

@@ -22,13 +22,23 @@ pub enum Record {
 }
 
 fn text(rule: &Rule<'_>, left_linked_files: bool) -> Vec<u8> {
-    format!("{VERSION} {}:{}{}", rule.uid, rule.gid, if left_linked_files { " links" } else { "" }).into_bytes()
+    format!(
+        "{VERSION} {}:{}{}",
+        rule.uid,
+        rule.gid,
+        if left_linked_files { " links" } else { "" }
+    )
+    .into_bytes()
 }
 
 pub fn read(top: &OwnedFd, rule: &Rule<'_>) -> Record {
     match attribute(top, NAME) {
-        Ok(value) if value == text(rule, false) => Record::Done { left_linked_files: false },
-        Ok(value) if value == text(rule, true) => Record::Done { left_linked_files: true },
+        Ok(value) if value == text(rule, false) => Record::Done {
+            left_linked_files: false,
+        },
+        Ok(value) if value == text(rule, true) => Record::Done {
+            left_linked_files: true,
+        },
         Err(Errno::EOPNOTSUPP) => Record::Unsupported,
         _ => Record::Missing,
     }
@@ -45,7 +55,10 @@ pub fn remove(top: &OwnedFd, rule: &Rule<'_>) {
 /// A failure, as on a full disk, costs only another pass at the next start.
 fn set(top: &OwnedFd, rule: &Rule<'_>, value: Option<&[u8]>) {
     // Without CAP_DAC_OVERRIDE or CAP_FOWNER, only the new owner may write it.
-    if matches!(set_attribute(top, NAME, value), Err(Errno::EACCES | Errno::EPERM)) {
+    if matches!(
+        set_attribute(top, NAME, value),
+        Err(Errno::EACCES | Errno::EPERM)
+    ) {
         let root = setfsuid(Uid::from_raw(rule.uid));
         let _ = set_attribute(top, NAME, value);
         setfsuid(root);

@@ -25,7 +25,10 @@ struct Repair<'start> {
 }
 
 pub fn repair(context: &mut Context, identity: &Identity, caches: Vec<Claim>) -> Ownership {
-    if !identity.drops() || context.settings.chown == Chown::Off || !(context.applies() || context.is(Action::Doctor)) {
+    if !identity.drops()
+        || context.settings.chown == Chown::Off
+        || !(context.applies() || context.is(Action::Doctor))
+    {
         return Ownership::default();
     }
     let volumes = context.settings.volume.iter().map(|folder| Claim {
@@ -34,12 +37,19 @@ pub fn repair(context: &mut Context, identity: &Identity, caches: Vec<Claim>) ->
         create: true,
     });
     let claims: Vec<_> = volumes.chain(caches).collect();
-    let mut repair =
-        Repair { context, identity, ownership: Ownership::default(), volumes: Vec::new(), summary: Summary::default() };
+    let mut repair = Repair {
+        context,
+        identity,
+        ownership: Ownership::default(),
+        volumes: Vec::new(),
+        summary: Summary::default(),
+    };
     for claim in claims {
         repair.claim(&claim);
     }
-    repair.summary.report(&mut repair.context.findings, identity);
+    repair
+        .summary
+        .report(&mut repair.context.findings, identity);
     repair.ownership
 }
 
@@ -64,7 +74,11 @@ impl Repair<'_> {
         }
         let mut found = resolve(&claim.path)?;
         let path = found.destination();
-        ensure!(!is_system_folder(&path), "it leads to the system folder {}", path.display());
+        ensure!(
+            !is_system_folder(&path),
+            "it leads to the system folder {}",
+            path.display()
+        );
         if declared {
             self.volumes.push(path.clone());
         } else if self.is_hosts(&path) {
@@ -91,7 +105,9 @@ impl Repair<'_> {
         match claim.extent {
             Extent::Volume | Extent::WholeTree => self.tree(claim, &found, &rule),
             // Inside a volume, the volume's own record covers it.
-            Extent::Tree if self.is_in_volume(&path) && !rule.is_wrong(&found.status) => Ok(Tally::default()),
+            Extent::Tree if self.is_in_volume(&path) && !rule.is_wrong(&found.status) => {
+                Ok(Tally::default())
+            }
             Extent::Tree => self.tree(claim, &found, &rule),
             Extent::Top => Ok(self.top(claim, &found, &rule)),
             Extent::TopIfEmpty if !rule.is_wrong(&found.status) => Ok(Tally::default()),
@@ -106,7 +122,10 @@ impl Repair<'_> {
             Ok(top) => top.uid() == self.identity.uid,
             Err(_) => !claim.create,
         };
-        self.ownership.plain_volumes.iter().any(|volume| claim.path.starts_with(volume))
+        self.ownership
+            .plain_volumes
+            .iter()
+            .any(|volume| claim.path.starts_with(volume))
             || (matches!(claim.extent, Extent::Top | Extent::TopIfEmpty) && top_is_right())
     }
 
@@ -135,8 +154,16 @@ impl Repair<'_> {
             } else {
                 // An engine makes a missing mount source empty and root's. Anything else is someone's data.
                 for mount in mounts::inside(rule.top) {
-                    if mount.point.symlink_metadata().is_ok_and(|root| root.uid() == 0) {
-                        self.claim(&Claim { path: mount.point.clone(), extent: Extent::TopIfEmpty, create: false });
+                    if mount
+                        .point
+                        .symlink_metadata()
+                        .is_ok_and(|root| root.uid() == 0)
+                    {
+                        self.claim(&Claim {
+                            path: mount.point.clone(),
+                            extent: Extent::TopIfEmpty,
+                            create: false,
+                        });
                     }
                 }
             }
@@ -174,11 +201,17 @@ impl Repair<'_> {
                 match status_at(&folder, entry.name) {
                     Ok(seen) if rule.is_mount(&seen) => {}
                     Ok(seen) if seen.is(libc::S_IFDIR) => {
-                        self.claim(&Claim { path: rule.top.join(name), extent: Extent::WholeTree, create: false });
+                        self.claim(&Claim {
+                            path: rule.top.join(name),
+                            extent: Extent::WholeTree,
+                            create: false,
+                        });
                     }
                     Ok(seen) if rule.is_wrong(&seen) && self.context.applies() => {
                         changer.count(
-                            changer.change_file(&folder, found.status.id, false, entry.name, &seen).map(usize::from),
+                            changer
+                                .change_file(&folder, found.status.id, false, entry.name, &seen)
+                                .map(usize::from),
                         );
                     }
                     _ => {}
@@ -201,7 +234,8 @@ impl Repair<'_> {
     }
 
     fn user_can_write(&self, folder: &Status) -> bool {
-        let is_member = folder.gid == self.identity.gid || self.identity.groups.contains(&folder.gid);
+        let is_member =
+            folder.gid == self.identity.gid || self.identity.groups.contains(&folder.gid);
         let needed = if is_member { 0o030 } else { 0o003 };
         folder.uid == self.identity.uid || folder.mode & needed == needed
     }
@@ -214,7 +248,8 @@ impl Repair<'_> {
     fn is_hosts(&self, path: &Path) -> bool {
         self.identity.user_namespace
             && mounts::containing(path).is_some_and(|mount| {
-                let is_declared = |volume: &PathBuf| path.starts_with(volume) && volume.starts_with(&mount.point);
+                let is_declared =
+                    |volume: &PathBuf| path.starts_with(volume) && volume.starts_with(&mount.point);
                 mount.is_bind() && !self.volumes.iter().any(is_declared)
             })
     }

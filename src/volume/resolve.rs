@@ -12,7 +12,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 const MOST_LINKS: u32 = 40;
-pub const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
+pub const HANDLE: OFlag = OFlag::O_PATH
+    .union(OFlag::O_NOFOLLOW)
+    .union(OFlag::O_CLOEXEC);
 
 /// The furthest part of a path that exists.
 pub struct Resolved {
@@ -33,7 +35,10 @@ impl Resolved {
 
     /// Where the whole path leads.
     pub fn destination(&self) -> PathBuf {
-        self.missing.iter().rev().fold(self.path.clone(), |path, name| path.join(name))
+        self.missing
+            .iter()
+            .rev()
+            .fold(self.path.clone(), |path, name| path.join(name))
     }
 
     /// Creates the missing folders as root's.
@@ -43,10 +48,25 @@ impl Resolved {
                 bail!("it leads through a folder that does not exist");
             }
             let mask = umask(Mode::empty());
-            let made = mkdirat(&self.handle, name.as_os_str(), Mode::from_bits_truncate(0o755));
+            let made = mkdirat(
+                &self.handle,
+                name.as_os_str(),
+                Mode::from_bits_truncate(0o755),
+            );
             umask(mask);
-            made.or_else(|errno| if errno == Errno::EEXIST { Ok(()) } else { Err(errno) })?;
-            self.handle = openat(&self.handle, name.as_os_str(), HANDLE | OFlag::O_DIRECTORY, Mode::empty())?;
+            made.or_else(|errno| {
+                if errno == Errno::EEXIST {
+                    Ok(())
+                } else {
+                    Err(errno)
+                }
+            })?;
+            self.handle = openat(
+                &self.handle,
+                name.as_os_str(),
+                HANDLE | OFlag::O_DIRECTORY,
+                Mode::empty(),
+            )?;
             self.path.push(name);
         }
         self.status = status(&self.handle)?;
@@ -56,8 +76,19 @@ impl Resolved {
 
 pub fn resolve(path: &Path) -> Result<Resolved> {
     let handle = open("/", HANDLE, Mode::empty())?;
-    let missing = path.iter().rev().filter(|name| *name != "/").map(OsString::from).collect();
-    let mut at = Resolved { status: status(&handle)?, handle, path: "/".into(), missing, trusted: true };
+    let missing = path
+        .iter()
+        .rev()
+        .filter(|name| *name != "/")
+        .map(OsString::from)
+        .collect();
+    let mut at = Resolved {
+        status: status(&handle)?,
+        handle,
+        path: "/".into(),
+        missing,
+        trusted: true,
+    };
     let mut links = 0;
     while let Some(name) = at.missing.pop() {
         let handle = match openat(&at.handle, name.as_os_str(), HANDLE, Mode::empty()) {
@@ -78,15 +109,27 @@ pub fn resolve(path: &Path) -> Result<Resolved> {
         if found.is(libc::S_IFLNK) {
             links += 1;
             if !at.trusted {
-                bail!("{} is a symlink that a user other than root could have set", at.path.join(name).display());
+                bail!(
+                    "{} is a symlink that a user other than root could have set",
+                    at.path.join(name).display()
+                );
             } else if links > MOST_LINKS {
                 bail!(Errno::ELOOP);
             }
-            at.missing.extend(Path::new(&readlinkat(&handle, "")?).iter().rev().map(OsString::from));
+            at.missing.extend(
+                Path::new(&readlinkat(&handle, "")?)
+                    .iter()
+                    .rev()
+                    .map(OsString::from),
+            );
             continue;
         }
         if name == ".." {
-            ensure!(at.trusted, "it leads up from {}, which a user other than root could move", at.path.display());
+            ensure!(
+                at.trusted,
+                "it leads up from {}, which a user other than root could move",
+                at.path.display()
+            );
             at.path.pop();
         } else if name != "." {
             at.path.push(name);
@@ -103,12 +146,19 @@ pub fn is_read_only(file: impl AsFd) -> bool {
 /// The uid and gid of a path, if it exists.
 pub fn owner_of(path: &Path) -> Result<Option<(u32, u32)>> {
     let found = resolve(path)?;
-    Ok(found.exists().then_some((found.status.uid, found.status.gid)))
+    Ok(found
+        .exists()
+        .then_some((found.status.uid, found.status.gid)))
 }
 
 /// Whether no user but root can have written `file`, or put it at `path`.
 pub fn is_roots_alone(path: &Path, file: &File) -> bool {
-    let Ok(found) = std::path::absolute(path).map_err(Into::into).and_then(|path| resolve(&path)) else { return false };
+    let Ok(found) = std::path::absolute(path)
+        .map_err(Into::into)
+        .and_then(|path| resolve(&path))
+    else {
+        return false;
+    };
     status(file).is_ok_and(|opened| opened.id == found.status.id)
         && (found.trusted && found.status.only_root_writes() || is_read_only(file))
 }

@@ -29,7 +29,8 @@ impl Rule<'_> {
         // An older kernel does not tell, and a bind mount can have the device number of its parent.
         entry.is_mount.unwrap_or_else(|| {
             let roots = self.mount_roots.get_or_init(|| {
-                let roots = mounts::inside(self.top).filter_map(|mount| mount.point.symlink_metadata().ok());
+                let roots = mounts::inside(self.top)
+                    .filter_map(|mount| mount.point.symlink_metadata().ok());
                 roots.map(|root| (root.dev(), root.ino())).collect()
             });
             roots.contains(&entry.id) || (entry.is(libc::S_IFDIR) && entry.id.0 != self.top_device)

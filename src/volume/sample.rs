@@ -22,7 +22,13 @@ pub struct Sample {
 /// Checks the first entries, breadth-first. With `skip_linked`, files with several links pass.
 pub fn take(top: &OwnedFd, rule: &Rule<'_>, skip_linked: bool) -> Sample {
     use std::os::unix::ffi::OsStrExt;
-    let (mut sample, mut left) = (Sample { saw_all: true, ..Sample::default() }, MOST_ENTRIES);
+    let (mut sample, mut left) = (
+        Sample {
+            saw_all: true,
+            ..Sample::default()
+        },
+        MOST_ENTRIES,
+    );
     // Paths keep the descriptors few. A swapped one can mislead only this look, which is harmless.
     let mut queue = VecDeque::from([PathBuf::from(".")]);
     while let Some(path) = queue.pop_front() {
@@ -31,20 +37,30 @@ pub fn take(top: &OwnedFd, rule: &Rule<'_>, skip_linked: bool) -> Sample {
             sample.saw_all = false;
             continue;
         };
-        while let Some(listing) =
-            Listing::read(&folder, LISTING_BYTES).inspect_err(|_| sample.saw_all = false).unwrap_or(None)
+        while let Some(listing) = Listing::read(&folder, LISTING_BYTES)
+            .inspect_err(|_| sample.saw_all = false)
+            .unwrap_or(None)
         {
             for entry in listing.entries() {
                 if left == 0 {
-                    return Sample { saw_all: false, ..sample };
+                    return Sample {
+                        saw_all: false,
+                        ..sample
+                    };
                 }
                 left -= 1;
-                let Ok(found) = status_at(&folder, entry.name) else { continue };
+                let Ok(found) = status_at(&folder, entry.name) else {
+                    continue;
+                };
                 let is_folder = found.is(libc::S_IFDIR);
                 if rule.is_mount(&found) {
                     sample.met_mount = true;
                 } else if rule.is_wrong(&found) && (is_folder || found.links == 1 || !skip_linked) {
-                    return Sample { found_wrong: true, saw_all: false, ..sample };
+                    return Sample {
+                        found_wrong: true,
+                        saw_all: false,
+                        ..sample
+                    };
                 } else if is_folder {
                     queue.push_back(path.join(std::ffi::OsStr::from_bytes(entry.name.to_bytes())));
                 }

@@ -44,7 +44,10 @@ impl Summary {
     pub fn add(&mut self, place: &Path, tally: &Tally) {
         self.changed.add(place, tally.changed);
         // A cache inside a volume meets the files that the volume's pass left, a second time.
-        for (left, count) in [(&mut self.failed, tally.failed), (&mut self.linked_outside, tally.linked_outside)] {
+        for (left, count) in [
+            (&mut self.failed, tally.failed),
+            (&mut self.linked_outside, tally.linked_outside),
+        ] {
             if !left.covers(place) {
                 left.add(place, count);
             }
@@ -54,15 +57,36 @@ impl Summary {
 
     pub fn report(&self, findings: &mut Findings, identity: &Identity) {
         if let Some((files, places)) = self.changed.describe() {
-            findings.note("ownership", format!("gave {files} to {identity} in {places}"), "");
+            findings.note(
+                "ownership",
+                format!("gave {files} to {identity} in {places}"),
+                "",
+            );
         }
-        if let Some(((files, places), errno)) = self.failed.describe().zip(self.first_errno.map(Errno::from_raw)) {
-            let cause = if errno == Errno::EAGAIN { "they moved or changed during the pass" } else { errno.desc() };
-            findings.warning("chown-failed", format!("could not change the owner of {files} in {places}: {cause}"), "");
+        if let Some(((files, places), errno)) = self
+            .failed
+            .describe()
+            .zip(self.first_errno.map(Errno::from_raw))
+        {
+            let cause = if errno == Errno::EAGAIN {
+                "they moved or changed during the pass"
+            } else {
+                errno.desc()
+            };
+            findings.warning(
+                "chown-failed",
+                format!("could not change the owner of {files} in {places}: {cause}"),
+                "",
+            );
         }
         if let Some((files, places)) = self.linked_outside.describe() {
-            let message = format!("left {files} in {places} alone, because of hard links from outside it");
-            findings.warning("hard-links", message, "replace them with copies, if the server must write to them");
+            let message =
+                format!("left {files} in {places} alone, because of hard links from outside it");
+            findings.warning(
+                "hard-links",
+                message,
+                "replace them with copies, if the server must write to them",
+            );
         }
     }
 }

@@ -49,7 +49,9 @@ const SYSTEM_FOLDERS: [&str; 19] = [
 ];
 
 pub fn is_system_folder(path: &Path) -> bool {
-    SYSTEM_FOLDERS.iter().any(|folder| path == Path::new(folder))
+    SYSTEM_FOLDERS
+        .iter()
+        .any(|folder| path == Path::new(folder))
         || SYSTEM_TREES.iter().any(|tree| path.starts_with(tree))
         || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
         || is_versioned_rocm(path)
@@ -57,6 +59,11 @@ pub fn is_system_folder(path: &Path) -> bool {
 
 /// `/opt/rocm` is usually a symlink to a folder such as `/opt/rocm-6.4.0`.
 fn is_versioned_rocm(path: &Path) -> bool {
-    let version = path.as_os_str().as_encoded_bytes().strip_prefix(b"/opt/rocm-");
-    version.and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit)
+    let version = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .strip_prefix(b"/opt/rocm-");
+    version
+        .and_then(<[u8]>::first)
+        .is_some_and(u8::is_ascii_digit)
 }

@@ -19,10 +19,25 @@ pub struct Look {
 /// With `whole`, no record is trusted.
 pub fn look(top: &OwnedFd, status: &Status, rule: &Rule<'_>, whole: bool) -> Look {
     if rule.is_wrong(status) {
-        return Look { needs_pass: true, may_hold_mounts: true, lacks_record: false };
+        return Look {
+            needs_pass: true,
+            may_hold_mounts: true,
+            lacks_record: false,
+        };
     }
-    let record = if whole { Record::Missing } else { record::read(top, rule) };
-    let sample = sample::take(top, rule, record == Record::Done { left_linked_files: true });
+    let record = if whole {
+        Record::Missing
+    } else {
+        record::read(top, rule)
+    };
+    let sample = sample::take(
+        top,
+        rule,
+        record
+            == Record::Done {
+                left_linked_files: true,
+            },
+    );
     Look {
         needs_pass: sample.found_wrong || (record == Record::Missing && !sample.saw_all),
         may_hold_mounts: sample.met_mount || !sample.saw_all,
@@ -47,7 +62,8 @@ pub fn pass(top: &OwnedFd, status: &Status, rule: &Rule<'_>, recorded: bool) -> 
     })?;
     let report = std::io::read_to_string(reader)?;
     process::wait(child, 0)?;
-    let tally: Tally = serde_json::from_str(&report).map_err(|_| anyhow::anyhow!("the pass was killed"))?;
+    let tally: Tally =
+        serde_json::from_str(&report).map_err(|_| anyhow::anyhow!("the pass was killed"))?;
     if recorded && tally.failed == 0 {
         record::write(top, rule, tally.linked_outside > 0);
     }

@@ -20,7 +20,12 @@ const SHARED_LISTING_BYTES: usize = 2 << 10;
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 pub fn open_folder(parent: impl AsFd, name: &CStr) -> nix::Result<OwnedFd> {
-    openat(parent, name, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())
+    openat(
+        parent,
+        name,
+        OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )
 }
 
 /// An open folder. It changes owner when the last worker lets go, so it stays sealed until then.
@@ -71,10 +76,24 @@ pub fn run<'walk>(top: &OwnedFd, changer: &'walk Changer<'walk>) -> nix::Result<
     let descriptor = open_folder(top, c".")?;
     let found = status(&descriptor)?;
     let seals = host::protects_hard_links();
-    let top = Folder { descriptor, id: found.id, sealed: seals && found.only_root_writes(), change_with: None };
-    let queue = Queue { jobs: vec![(Arc::new(top), None)], busy: 0, reported: Instant::now() };
-    let walk =
-        Walk { changer, seals, workers: host::cores().min(MOST_WORKERS), queue: queue.into(), wake: Condvar::new() };
+    let top = Folder {
+        descriptor,
+        id: found.id,
+        sealed: seals && found.only_root_writes(),
+        change_with: None,
+    };
+    let queue = Queue {
+        jobs: vec![(Arc::new(top), None)],
+        busy: 0,
+        reported: Instant::now(),
+    };
+    let walk = Walk {
+        changer,
+        seals,
+        workers: host::cores().min(MOST_WORKERS),
+        queue: queue.into(),
+        wake: Condvar::new(),
+    };
     std::thread::scope(|scope| {
         for _ in 1..walk.workers {
             // Under a limit on processes, fewer workers do the same work.
@@ -98,7 +117,10 @@ impl<'walk> Walk<'walk> {
             } else if queue.busy == 0 {
                 return self.wake.notify_all();
             } else {
-                queue = self.wake.wait(queue).unwrap_or_else(PoisonError::into_inner);
+                queue = self
+                    .wake
+                    .wait(queue)
+                    .unwrap_or_else(PoisonError::into_inner);
             }
         }
     }
@@ -108,7 +130,10 @@ impl<'walk> Walk<'walk> {
         let mut queue = lock(&self.queue);
         if queue.reported.elapsed() >= PROGRESS_EVERY {
             queue.reported = Instant::now();
-            let (top, changed) = (self.changer.rule.top.display(), self.changer.tally().changed);
+            let (top, changed) = (
+                self.changer.rule.top.display(),
+                self.changer.tally().changed,
+            );
             tracing::info!("still checking the owners in {top}: {changed} changed so far");
         }
         if queue.jobs.len() >= 2 * (self.workers - 1) {
@@ -124,11 +149,19 @@ impl<'walk> Walk<'walk> {
     fn descend(&self, job: Job<'walk>) {
         let mut stack = vec![self.enter(job)];
         while let Some(frame) = stack.last_mut().filter(|_| !self.changer.is_hopeless()) {
-            let Some(folder) = frame.folder.clone() else { return };
+            let Some(folder) = frame.folder.clone() else {
+                return;
+            };
             if let Some(name) = frame.subfolders.pop() {
-                let Some(child) = self.open(&folder, &name) else { continue };
+                let Some(child) = self.open(&folder, &name) else {
+                    continue;
+                };
                 // The last subfolder stays here, or a deep chain would bounce between workers.
-                let kept = if frame.subfolders.is_empty() { Some((child, None)) } else { self.share((child, None)) };
+                let kept = if frame.subfolders.is_empty() {
+                    Some((child, None))
+                } else {
+                    self.share((child, None))
+                };
                 stack.extend(kept.map(|job| self.enter(job)));
                 if let Some(oldest) = stack.len().checked_sub(MOST_OPEN_FOLDERS / self.workers) {
                     self.close(&mut stack[oldest]);
@@ -138,24 +171,40 @@ impl<'walk> Walk<'walk> {
             } else {
                 stack.pop();
                 if let Some(parent) = stack.last_mut().filter(|parent| parent.folder.is_none()) {
-                    parent.folder =
-                        reopen(&folder, parent.id).inspect_err(|&errno| self.changer.count(Err(errno))).ok();
+                    parent.folder = reopen(&folder, parent.id)
+                        .inspect_err(|&errno| self.changer.count(Err(errno)))
+                        .ok();
                 }
             }
         }
     }
 
     fn enter(&self, (folder, listing): Job<'walk>) -> Frame<'walk> {
-        let subfolders = listing.as_ref().map(|listing| self.check(&folder, listing)).unwrap_or_default();
-        Frame { id: folder.id, folder: Some(folder), subfolders, has_more_entries: listing.is_none() }
+        let subfolders = listing
+            .as_ref()
+            .map(|listing| self.check(&folder, listing))
+            .unwrap_or_default();
+        Frame {
+            id: folder.id,
+            folder: Some(folder),
+            subfolders,
+            has_more_entries: listing.is_none(),
+        }
     }
 
     fn read_on(&self, frame: &mut Frame<'walk>, folder: &Arc<Folder<'walk>>) {
-        let listing =
-            Listing::read(&folder.descriptor, LISTING_BYTES).inspect_err(|&errno| self.changer.count(Err(errno)));
-        let Ok(Some(listing)) = listing else { return frame.has_more_entries = false };
+        let listing = Listing::read(&folder.descriptor, LISTING_BYTES)
+            .inspect_err(|&errno| self.changer.count(Err(errno)));
+        let Ok(Some(listing)) = listing else {
+            return frame.has_more_entries = false;
+        };
         // Taken here, so that this worker can go on down a deep chain while others check its files.
-        frame.subfolders.extend(listing.entries().filter(|entry| entry.is_folder).map(|entry| entry.name.to_owned()));
+        frame.subfolders.extend(
+            listing
+                .entries()
+                .filter(|entry| entry.is_folder)
+                .map(|entry| entry.name.to_owned()),
+        );
         let is_large = listing.bytes() > SHARED_LISTING_BYTES;
         let job = (Arc::clone(folder), Some(listing));
         if let Some((_, Some(listing))) = if is_large { self.share(job) } else { Some(job) } {
@@ -164,15 +213,17 @@ impl<'walk> Walk<'walk> {
     }
 
     fn close(&self, frame: &mut Frame<'walk>) {
-        let Some(folder) = frame.folder.take() else { return };
+        let Some(folder) = frame.folder.take() else {
+            return;
+        };
         while frame.has_more_entries {
             self.read_on(frame, &folder);
         }
     }
 
     fn open(&self, parent: &Folder<'_>, name: &CStr) -> Option<Arc<Folder<'walk>>> {
-        let opened =
-            open_folder(&parent.descriptor, name).and_then(|descriptor| Ok((status(&descriptor)?, descriptor)));
+        let opened = open_folder(&parent.descriptor, name)
+            .and_then(|descriptor| Ok((status(&descriptor)?, descriptor)));
         let rule = self.changer.rule;
         match opened {
             Ok((found, descriptor)) if !rule.is_mount(&found) => {
@@ -184,7 +235,10 @@ impl<'walk> Walk<'walk> {
                     change_with,
                 }));
             }
-            Err(errno) if !status_at(&parent.descriptor, name).is_ok_and(|found| rule.is_mount(&found)) => {
+            Err(errno)
+                if !status_at(&parent.descriptor, name)
+                    .is_ok_and(|found| rule.is_mount(&found)) =>
+            {
                 self.changer.count(Err(errno));
             }
             _ => {}
@@ -204,7 +258,13 @@ impl<'walk> Walk<'walk> {
                 if found.is(libc::S_IFDIR) {
                     subfolders.push(entry.name.to_owned());
                 } else if rule.is_wrong(&found) && !rule.is_mount(&found) {
-                    return changer.change_file(&folder.descriptor, folder.id, folder.sealed, entry.name, &found);
+                    return changer.change_file(
+                        &folder.descriptor,
+                        folder.id,
+                        folder.sealed,
+                        entry.name,
+                        &found,
+                    );
                 }
                 Ok(false)
             });
@@ -221,10 +281,20 @@ impl<'walk> Walk<'walk> {
 /// Goes back up. If the child was moved meanwhile, `..` is another folder, maybe outside the tree.
 fn reopen<'walk>(child: &Folder<'_>, id: FileId) -> nix::Result<Arc<Folder<'walk>>> {
     // The rest of the parent is unchecked, so this must not pass for an entry that merely vanished.
-    let descriptor = open_folder(&child.descriptor, c"..")
-        .map_err(|errno| if errno == Errno::ENOENT { Errno::EAGAIN } else { errno })?;
+    let descriptor = open_folder(&child.descriptor, c"..").map_err(|errno| {
+        if errno == Errno::ENOENT {
+            Errno::EAGAIN
+        } else {
+            errno
+        }
+    })?;
     if status(&descriptor)?.id != id {
         return Err(Errno::EAGAIN);
     }
-    Ok(Arc::new(Folder { descriptor, id, sealed: false, change_with: None }))
+    Ok(Arc::new(Folder {
+        descriptor,
+        id,
+        sealed: false,
+        change_with: None,
+    }))
 }

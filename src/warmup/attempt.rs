@@ -37,7 +37,9 @@ impl Warmup<'_> {
                 continue;
             }
             let mut attempt = self.attempt(context, job, &mut shapes);
-            if attempt.suspects_cache && heal::run(self.caches, Depth::Deep, true, &mut context.findings) {
+            if attempt.suspects_cache
+                && heal::run(self.caches, Depth::Deep, true, &mut context.findings)
+            {
                 attempt = self.attempt(context, job, &mut shapes);
             }
             if attempt.timed_out {
@@ -51,35 +53,63 @@ impl Warmup<'_> {
 
     fn attempt(&self, context: &mut Context, job: &Job, shapes: &mut Option<Shapes>) -> Attempt {
         let tuned = context.settings.tune;
-        let store = |progress| state::store(&job.record, &Record::new(self.caches, &self.workload, progress, tuned));
+        let store = |progress| {
+            state::store(
+                &job.record,
+                &Record::new(self.caches, &self.workload, progress, tuned),
+            )
+        };
         let earlier = Record::load(&job.record, self.caches);
-        let attempt = match (&job.model, self.stack.and_then(|stack| Some((stack, stack.miopen.as_deref()?)))) {
+        let attempt = match (
+            &job.model,
+            self.stack
+                .and_then(|stack| Some((stack, stack.miopen.as_deref()?))),
+        ) {
             (Some(model), Some((stack, miopen))) => {
                 let done = DoneList::open(
                     &job.record,
-                    earlier.as_ref().is_some_and(|record| record.vouches_for_shapes(self.caches)),
+                    earlier
+                        .as_ref()
+                        .is_some_and(|record| record.vouches_for_shapes(self.caches)),
                 );
                 store(Progress::Started);
                 let shapes = shapes.get_or_insert_with(|| Shapes::read(context));
                 match Launcher::new(context, stack, miopen) {
-                    Ok(launcher) => Replay::new(self.caches, &launcher, model, done).run(context, shapes),
+                    Ok(launcher) => {
+                        Replay::new(self.caches, &launcher, model, done).run(context, shapes)
+                    }
                     Err(reply) => {
-                        context.findings.warning("warmup-failed", format!("cannot warm MIOpen: {}", reply.detail), "");
-                        Attempt { failure: Some(reply.detail), is_broken: true, ..Attempt::default() }
+                        context.findings.warning(
+                            "warmup-failed",
+                            format!("cannot warm MIOpen: {}", reply.detail),
+                            "",
+                        );
+                        Attempt {
+                            failure: Some(reply.detail),
+                            is_broken: true,
+                            ..Attempt::default()
+                        }
                     }
                 }
             }
             _ => command::run(context),
         };
         store(if attempt.timed_out {
-            let stalls = if attempt.done > 0 { 0 } else { earlier.map_or(0, |record| record.stalls()) + 1 };
+            let stalls = if attempt.done > 0 {
+                0
+            } else {
+                earlier.map_or(0, |record| record.stalls()) + 1
+            };
             let timeout = context.settings.warmup_timeout.0;
             let next = if stalls >= record::MOST_STALLS {
                 "it got nowhere twice, so later starts skip it"
             } else {
                 "the next start goes on from there"
             };
-            let message = format!("the warm-up timed out after {}; {next}", humantime::format_duration(timeout));
+            let message = format!(
+                "the warm-up timed out after {}; {next}",
+                humantime::format_duration(timeout)
+            );
             context.findings.warning(
                 "warmup-timeout",
                 message,
@@ -90,7 +120,10 @@ impl Warmup<'_> {
             // So that every start says what is wrong with the file.
             Progress::Started
         } else {
-            attempt.failure.clone().map_or(Progress::Complete, |detail| Progress::Failed { detail })
+            attempt
+                .failure
+                .clone()
+                .map_or(Progress::Complete, |detail| Progress::Failed { detail })
         });
         attempt
     }

@@ -54,7 +54,10 @@ const FORWARD_3D: [Geometry; 1] = [(3, 1, 1)];
 pub fn shapes() -> Vec<Shape> {
     let mut geometries = vec![(1, (4, 2, 1), Direction::BackwardData, OUTPUT[0], 1)];
     let mut add = |rank: usize, list: &[Geometry], output, groups| {
-        geometries.extend(list.iter().map(|&geometry| (rank, geometry, Direction::Forward, output, groups)));
+        geometries.extend(
+            list.iter()
+                .map(|&geometry| (rank, geometry, Direction::Forward, output, groups)),
+        );
     };
     add(1, &SHORT_1D, OUTPUT[0], 1);
     add(1, &FORWARD_1D[..2], OUTPUT[0], 1);
@@ -70,23 +73,42 @@ pub fn shapes() -> Vec<Shape> {
         (2, (4, 2, 1), Direction::BackwardData, OUTPUT[1], 1),
         (3, (2, 2, 1), Direction::BackwardData, OUTPUT[2], 1),
     ]);
-    let shapes = geometries.into_iter().flat_map(|(rank, geometry, direction, output, groups)| {
-        Dtype::ALL.map(|dtype| Shape {
-            dtype,
-            direction,
-            batch: 1,
-            x_channels: CHANNELS,
-            y_channels: CHANNELS,
-            groups,
-            axes: axes(rank, geometry, output),
-            channels_last: [false; 3],
-        })
-    });
+    let shapes = geometries
+        .into_iter()
+        .flat_map(|(rank, geometry, direction, output, groups)| {
+            Dtype::ALL.map(|dtype| Shape {
+                dtype,
+                direction,
+                batch: 1,
+                x_channels: CHANNELS,
+                y_channels: CHANNELS,
+                groups,
+                axes: axes(rank, geometry, output),
+                channels_last: [false; 3],
+            })
+        });
     shapes.collect()
 }
 
 fn axes(rank: usize, (filter, stride, dilation): Geometry, output: u32) -> Vec<Axis> {
-    let flat = Axis { x: 1, y: 1, filter: 1, pad: 0, stride: 1, dilation: 1 };
-    let axis = Axis { filter, stride, dilation, ..flat }.with_y(output);
-    if rank == 1 { vec![flat, axis] } else { vec![axis; rank] }
+    let flat = Axis {
+        x: 1,
+        y: 1,
+        filter: 1,
+        pad: 0,
+        stride: 1,
+        dilation: 1,
+    };
+    let axis = Axis {
+        filter,
+        stride,
+        dilation,
+        ..flat
+    }
+    .with_y(output);
+    if rank == 1 {
+        vec![flat, axis]
+    } else {
+        vec![axis; rank]
+    }
 }

@@ -31,36 +31,63 @@ fn size(shape: &Shape) -> Size {
 
 /// Everything but the lengths. Other builds of MIOpen choose solvers by channels and batch too.
 fn layer(shape: &Shape) -> (Shape, Size) {
-    let axes = shape.axes.iter().map(|axis| Axis { x: 0, y: 0, ..*axis }).collect();
-    (Shape { axes, batch: shape.batch.min(2), ..shape.clone() }, size(shape))
+    let axes = shape
+        .axes
+        .iter()
+        .map(|axis| Axis {
+            x: 0,
+            y: 0,
+            ..*axis
+        })
+        .collect();
+    (
+        Shape {
+            axes,
+            batch: shape.batch.min(2),
+            ..shape.clone()
+        },
+        size(shape),
+    )
 }
 
 /// Shapes with the same value most likely share their kernels.
 fn kernel(shape: &Shape) -> impl std::hash::Hash + Eq + use<> {
     let geometry = shape.axes.iter().map(|axis| (axis.span(), axis.stride));
-    let forward = (shape.direction == Direction::Forward).then(|| (geometry.collect::<Vec<_>>(), size(shape)));
+    let forward = (shape.direction == Direction::Forward)
+        .then(|| (geometry.collect::<Vec<_>>(), size(shape)));
     (shape.dtype, shape.axes.len(), forward)
 }
 
 pub fn for_compiling(shapes: Vec<Shape>) -> Vec<Shape> {
     let (mut kept, mut positions) = (Vec::<Shape>::new(), HashMap::new());
-    let distance =
-        |shape: &Shape| shape.column_elements().saturating_mul(shape.batch.into()).abs_diff(COMFORTABLE_ELEMENTS);
+    let distance = |shape: &Shape| {
+        shape
+            .column_elements()
+            .saturating_mul(shape.batch.into())
+            .abs_diff(COMFORTABLE_ELEMENTS)
+    };
     for shape in shapes {
         match positions.entry(layer(&shape)) {
             Entry::Vacant(entry) => {
                 entry.insert(kept.len());
                 kept.push(shape);
             }
-            Entry::Occupied(entry) if distance(&shape) < distance(&kept[*entry.get()]) => kept[*entry.get()] = shape,
+            Entry::Occupied(entry) if distance(&shape) < distance(&kept[*entry.get()]) => {
+                kept[*entry.get()] = shape
+            }
             Entry::Occupied(_) => {}
         }
     }
     // One of each kernel goes first, so that no two workers compile the same one at once.
     let mut known = HashSet::new();
-    let (mut ordered, repeats): (Vec<_>, Vec<_>) = kept.into_iter().partition(|shape| known.insert(kernel(shape)));
-    let other_lengths: Vec<_> =
-        ordered.iter().flat_map(other_lengths).filter(|shape| known.insert(kernel(shape))).collect();
+    let (mut ordered, repeats): (Vec<_>, Vec<_>) = kept
+        .into_iter()
+        .partition(|shape| known.insert(kernel(shape)));
+    let other_lengths: Vec<_> = ordered
+        .iter()
+        .flat_map(other_lengths)
+        .filter(|shape| known.insert(kernel(shape)))
+        .collect();
     ordered.extend(repeats.into_iter().chain(other_lengths));
     ordered
 }
@@ -68,10 +95,17 @@ pub fn for_compiling(shapes: Vec<Shape>) -> Vec<Shape> {
 /// A 1-D layer will also meet inputs shorter and longer than the logged ones.
 fn other_lengths(shape: &Shape) -> Vec<Shape> {
     match shape.axes[..] {
-        [height, width] if height.x == 1 && shape.direction == Direction::Forward && width.span() > 1 => {
-            let resized = [8 * TILE_WIDTH, TILE_WIDTH, TINY_SIDE]
-                .map(|length| Shape { axes: vec![height, width.with_y(length)], ..shape.clone() });
-            resized.into_iter().filter_map(|shape| shape.checked().ok()).collect()
+        [height, width]
+            if height.x == 1 && shape.direction == Direction::Forward && width.span() > 1 =>
+        {
+            let resized = [8 * TILE_WIDTH, TILE_WIDTH, TINY_SIDE].map(|length| Shape {
+                axes: vec![height, width.with_y(length)],
+                ..shape.clone()
+            });
+            resized
+                .into_iter()
+                .filter_map(|shape| shape.checked().ok())
+                .collect()
         }
         _ => Vec::new(),
     }

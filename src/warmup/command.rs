@@ -10,12 +10,23 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 pub fn run(context: &mut Context) -> Attempt {
-    let Some((program, arguments)) = context.settings.warmup_command.split_first() else { return Attempt::default() };
+    let Some((program, arguments)) = context.settings.warmup_command.split_first() else {
+        return Attempt::default();
+    };
     let started = Instant::now();
-    context.findings.note("warming", format!("running the warm-up command {program}"), "");
+    context.findings.note(
+        "warming",
+        format!("running the warm-up command {program}"),
+        "",
+    );
     let mut command = Command::new(program);
     // Standard output and input are the server's.
-    command.args(arguments).env_clear().envs(context.environment.iter()).stdin(Stdio::null()).stdout(io::stderr());
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(context.environment.iter())
+        .stdin(Stdio::null())
+        .stdout(io::stderr());
     let failure = match confine(&mut command).spawn() {
         Err(error) => error.to_string(),
         Ok(mut child) => {
@@ -24,16 +35,32 @@ pub fn run(context: &mut Context) -> Attempt {
             process::end_group(&mut child);
             HELPER_GROUP.store(0, Ordering::Relaxed);
             match status {
-                None => return Attempt { timed_out: true, ..Attempt::default() },
+                None => {
+                    return Attempt {
+                        timed_out: true,
+                        ..Attempt::default()
+                    };
+                }
                 Some(status) if !status.success() => status.to_string(),
                 Some(_) => {
-                    let message = format!("the warm-up command finished in {:.1} s", started.elapsed().as_secs_f32());
+                    let message = format!(
+                        "the warm-up command finished in {:.1} s",
+                        started.elapsed().as_secs_f32()
+                    );
                     context.findings.note("warmed", message, "");
-                    return Attempt { done: 1, ..Attempt::default() };
+                    return Attempt {
+                        done: 1,
+                        ..Attempt::default()
+                    };
                 }
             }
         }
     };
     let failure = Some(format!("the warm-up command {program} failed: {failure}"));
-    Attempt { failure, is_broken: true, suspects_cache: true, ..Attempt::default() }
+    Attempt {
+        failure,
+        is_broken: true,
+        suspects_cache: true,
+        ..Attempt::default()
+    }
 }

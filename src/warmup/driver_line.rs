@@ -1,6 +1,8 @@
 //! Reads a `MIOpenDriver conv…` command, as MIOpen logs it or as people write it.
 
-use crate::probe::shape::{Axis, Direction, Dtype, Shape, WEIGHTS_ONLY, parse_layout, parse_number};
+use crate::probe::shape::{
+    Axis, Direction, Dtype, Shape, WEIGHTS_ONLY, parse_layout, parse_number,
+};
 
 /// Short and long names.
 const FLAGS: [(&str, &str); 29] = [
@@ -45,17 +47,29 @@ impl<'line> Flags<'line> {
             let pair = flag.split_once('=').or_else(|| Some((flag, words.next()?)));
             let (name, value) = pair.ok_or_else(|| format!("{flag:?} has no value"))?;
             let name = name.trim_start_matches('-');
-            pairs.push((FLAGS.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long), value));
+            pairs.push((
+                FLAGS
+                    .iter()
+                    .find(|(short, _)| *short == name)
+                    .map_or(name, |(_, long)| long),
+                value,
+            ));
         }
         Ok(Self(pairs))
     }
 
     fn word(&self, name: &str) -> Option<&'line str> {
-        self.0.iter().rfind(|pair| pair.0.eq_ignore_ascii_case(name)).map(|pair| pair.1)
+        self.0
+            .iter()
+            .rfind(|pair| pair.0.eq_ignore_ascii_case(name))
+            .map(|pair| pair.1)
     }
 
     fn number(&self, name: &str, default: Option<u32>) -> Result<u32, String> {
-        self.word(name).map(parse_number).or(default.map(Ok)).unwrap_or_else(|| Err(format!("--{name} is missing")))
+        self.word(name)
+            .map(parse_number)
+            .or(default.map(Ok))
+            .unwrap_or_else(|| Err(format!("--{name} is missing")))
     }
 
     fn axis(&self, letter: char, transposed: bool) -> Result<Axis, String> {
@@ -74,32 +88,51 @@ impl<'line> Flags<'line> {
             return Ok(axis.with_x(size));
         }
         let axis = axis.with_y(size);
-        Ok(Axis { x: axis.x.saturating_add(number("trans_output_pad", Some(0))?), ..axis })
+        Ok(Axis {
+            x: axis.x.saturating_add(number("trans_output_pad", Some(0))?),
+            ..axis
+        })
     }
 }
 
 /// Not a dash or an arrow in prose.
 pub fn is_flag(word: &str) -> bool {
-    let name = word.strip_prefix("--").or(word.strip_prefix('-')).unwrap_or_default();
+    let name = word
+        .strip_prefix("--")
+        .or(word.strip_prefix('-'))
+        .unwrap_or_default();
     name.starts_with(|first: char| first.is_ascii_alphabetic() || "_!@$#^%".contains(first))
 }
 
 /// Takes what follows the program's name. One command can name both directions.
 pub fn parse(command: &str) -> Result<Vec<Shape>, String> {
     let mut words = command.split_whitespace();
-    let dtype = match words.next().unwrap_or_default().to_ascii_lowercase().as_str() {
+    let dtype = match words
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .as_str()
+    {
         "conv" => Dtype::Fp32,
         "convfp16" => Dtype::Fp16,
         "convbfp16" => Dtype::Bf16,
         other => return Err(format!("the type of {other:?} is not supported")),
     };
     let flags = Flags::parse(words)?;
-    let transposed = match flags.word("mode").unwrap_or("conv").to_ascii_lowercase().as_str() {
+    let transposed = match flags
+        .word("mode")
+        .unwrap_or("conv")
+        .to_ascii_lowercase()
+        .as_str()
+    {
         "conv" => false,
         "trans" => true,
         other => return Err(format!("the mode {other:?} is not supported")),
     };
-    if let Some(mode) = flags.word("pad_mode").filter(|mode| !mode.eq_ignore_ascii_case("default")) {
+    if let Some(mode) = flags
+        .word("pad_mode")
+        .filter(|mode| !mode.eq_ignore_ascii_case("default"))
+    {
         return Err(format!("the padding mode {mode:?} is not supported"));
     }
     let letters = match flags.number("spatial_dim", Some(2))? {
@@ -108,8 +141,15 @@ pub fn parse(command: &str) -> Result<Vec<Shape>, String> {
         other => return Err(format!("--spatial_dim is {other}, not 2 or 3")),
     };
     let layout = |name| flags.word(name).map_or(Ok(false), parse_layout);
-    let mut channels = [flags.number("in_channels", None)?, flags.number("out_channels", None)?];
-    let mut channels_last = [layout("in_layout")?, layout("fil_layout")?, layout("out_layout")?];
+    let mut channels = [
+        flags.number("in_channels", None)?,
+        flags.number("out_channels", None)?,
+    ];
+    let mut channels_last = [
+        layout("in_layout")?,
+        layout("fil_layout")?,
+        layout("out_layout")?,
+    ];
     let mut directions = [Direction::Forward, Direction::BackwardData];
     if transposed {
         channels.reverse();
@@ -123,13 +163,28 @@ pub fn parse(command: &str) -> Result<Vec<Shape>, String> {
         x_channels: channels[0],
         y_channels: channels[1],
         groups: flags.number("group_count", Some(1))?,
-        axes: letters.chars().map(|letter| flags.axis(letter, transposed)).collect::<Result<_, _>>()?,
+        axes: letters
+            .chars()
+            .map(|letter| flags.axis(letter, transposed))
+            .collect::<Result<_, _>>()?,
         channels_last,
     }
     .checked()?;
     // One bit for each direction, and 0 for all.
     let wanted = flags.number("forw", Some(1))?;
-    let chosen = directions.into_iter().zip([1, 2]).filter(|(_, bit)| wanted == 0 || wanted & bit != 0);
-    let shapes: Vec<_> = chosen.map(|(direction, _)| Shape { direction, ..shape.clone() }).collect();
-    if shapes.is_empty() { Err(WEIGHTS_ONLY.to_owned()) } else { Ok(shapes) }
+    let chosen = directions
+        .into_iter()
+        .zip([1, 2])
+        .filter(|(_, bit)| wanted == 0 || wanted & bit != 0);
+    let shapes: Vec<_> = chosen
+        .map(|(direction, _)| Shape {
+            direction,
+            ..shape.clone()
+        })
+        .collect();
+    if shapes.is_empty() {
+        Err(WEIGHTS_ONLY.to_owned())
+    } else {
+        Ok(shapes)
+    }
 }

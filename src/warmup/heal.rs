@@ -28,20 +28,42 @@ pub enum Depth {
 /// Newer builds of MIOpen keep their databases in a subfolder named after their version.
 pub fn kernel_databases(caches: &Caches) -> Vec<PathBuf> {
     let names = files::names(&caches.kernels);
-    let versions = names.iter().filter(|name| cache::is_version(name)).map(|name| caches.kernels.join(name));
-    let nested = versions.flat_map(|folder| files::names(&folder).into_iter().map(move |name| folder.join(name)));
-    let all = names.iter().map(|name| caches.kernels.join(name)).chain(nested);
-    all.filter(|path| path.extension().is_some_and(|extension| extension == "ukdb")).collect()
+    let versions = names
+        .iter()
+        .filter(|name| cache::is_version(name))
+        .map(|name| caches.kernels.join(name));
+    let nested = versions.flat_map(|folder| {
+        files::names(&folder)
+            .into_iter()
+            .map(move |name| folder.join(name))
+    });
+    let all = names
+        .iter()
+        .map(|name| caches.kernels.join(name))
+        .chain(nested);
+    all.filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "ukdb")
+    })
+    .collect()
 }
 
 pub fn find_databases(caches: &Caches) -> Vec<PathBuf> {
-    let names = files::names(&caches.database).into_iter().filter(|name| name.ends_with(".ufdb.txt"));
+    let names = files::names(&caches.database)
+        .into_iter()
+        .filter(|name| name.ends_with(".ufdb.txt"));
     names.map(|name| caches.database.join(name)).collect()
 }
 
 /// Tells whether it repaired anything. Without `repair`, it only reports.
 pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings) -> bool {
-    let is_damaged = |path: &Path| if is_find_database(path) { is_cut(path) } else { !is_sound(path, depth) };
+    let is_damaged = |path: &Path| {
+        if is_find_database(path) {
+            is_cut(path)
+        } else {
+            !is_sound(path, depth)
+        }
+    };
     let mut suspects = kernel_databases(caches);
     suspects.extend(find_databases(caches));
     suspects.retain(|path| is_damaged(path));
@@ -49,7 +71,11 @@ pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings)
         return false;
     } else if !repair {
         for path in suspects {
-            findings.warning("cache-damaged", format!("{} is damaged", path.display()), "`rocm-init warm` repairs it");
+            findings.warning(
+                "cache-damaged",
+                format!("{} is damaged", path.display()),
+                "`rocm-init warm` repairs it",
+            );
         }
         return false;
     }
@@ -69,7 +95,11 @@ pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings)
             continue;
         }
         let shown = path.display();
-        match if is_find_database(&path) { drop_last_line(&path) } else { move_aside(&path) } {
+        match if is_find_database(&path) {
+            drop_last_line(&path)
+        } else {
+            move_aside(&path)
+        } {
             Ok(()) => {
                 repaired = true;
                 findings.warning(
@@ -80,7 +110,11 @@ pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings)
             }
             Err(error) => {
                 let fix = "stop the other containers on this cache, then run `rocm-init warm`";
-                findings.problem("cache-damaged", format!("{shown} is damaged, and cannot be replaced: {error}"), fix);
+                findings.problem(
+                    "cache-damaged",
+                    format!("{shown} is damaged, and cannot be replaced: {error}"),
+                    fix,
+                );
             }
         }
     }
@@ -102,7 +136,8 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 
 fn is_cut(path: &Path) -> bool {
     let mut last = [b'\n'];
-    let _ = files::open(path).map(|(file, metadata)| file.read_at(&mut last, metadata.len().saturating_sub(1)));
+    let _ = files::open(path)
+        .map(|(file, metadata)| file.read_at(&mut last, metadata.len().saturating_sub(1)));
     last != [b'\n']
 }
 
@@ -111,7 +146,10 @@ fn drop_last_line(path: &Path) -> io::Result<()> {
     let text = fs::read(path)?;
     // On a full disk, a working server is worth more than the copy.
     let _ = fs::write(with_suffix(path, ".corrupt"), &text);
-    File::options().write(true).open(path)?.set_len(memchr::memrchr(b'\n', &text).map_or(0, |end| end as u64 + 1))
+    File::options()
+        .write(true)
+        .open(path)?
+        .set_len(memchr::memrchr(b'\n', &text).map_or(0, |end| end as u64 + 1))
 }
 
 fn move_aside(path: &Path) -> io::Result<()> {
@@ -126,8 +164,13 @@ fn move_aside(path: &Path) -> io::Result<()> {
     for suffix in ["-wal", "-shm", "-journal", ""] {
         let kept = with_suffix(path, &format!(".corrupt{suffix}"));
         let _ = fs::remove_file(&kept);
-        fs::rename(with_suffix(path, suffix), kept)
-            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        fs::rename(with_suffix(path, suffix), kept).or_else(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
     }
     Ok(())
 }
@@ -135,22 +178,39 @@ fn move_aside(path: &Path) -> io::Result<()> {
 fn is_sound(path: &Path, depth: Depth) -> bool {
     let log = with_suffix(path, "-wal");
     // MIOpen starts an empty file afresh, and one that cannot be read is not known to be damaged.
-    let Some((file, metadata)) = files::open(path).ok().filter(|(_, metadata)| metadata.len() > 0) else { return true };
+    let Some((file, metadata)) = files::open(path)
+        .ok()
+        .filter(|(_, metadata)| metadata.len() > 0)
+    else {
+        return true;
+    };
     let log_before = files::stamp(&log);
     let checked = Database::open(file, metadata.len()).and_then(|mut database| {
         database.is_whole(&log).then_some(())?;
-        if depth == Depth::Deep { each_kernel(database, path, &mut is_intact) } else { Some(()) }
+        if depth == Depth::Deep {
+            each_kernel(database, path, &mut is_intact)
+        } else {
+            Some(())
+        }
     });
     // A writer at work makes a sound file look torn.
-    checked.is_some() || (files::stamp(path), files::stamp(&log)) != (Some(files::stamp_of(&metadata)), log_before)
+    checked.is_some()
+        || (files::stamp(path), files::stamp(&log))
+            != (Some(files::stamp_of(&metadata)), log_before)
 }
 
 fn open(path: &Path) -> Option<Database> {
-    files::open(path).ok().and_then(|(file, metadata)| Database::open(file, metadata.len()))
+    files::open(path)
+        .ok()
+        .and_then(|(file, metadata)| Database::open(file, metadata.len()))
 }
 
 /// Walks every table and index, and shows the rows of `kern_db` to `visit`.
-fn each_kernel(mut database: Database, path: &Path, visit: &mut dyn FnMut(&[Value<'_>]) -> Option<()>) -> Option<()> {
+fn each_kernel(
+    mut database: Database,
+    path: &Path,
+    visit: &mut dyn FnMut(&[Value<'_>]) -> Option<()>,
+) -> Option<()> {
     database.read_log(&with_suffix(path, "-wal"));
     database.walk(1, &mut |schema| match schema {
         [_, Value::Bytes(b"kern_db"), _, Value::Integer(root), ..] => database.walk(*root, visit),
@@ -161,13 +221,27 @@ fn each_kernel(mut database: Database, path: &Path, visit: &mut dyn FnMut(&[Valu
 
 /// MIOpen stores each kernel with the MD5 of its bytes, compressed unless the stated size is 0.
 fn is_intact(row: &[Value<'_>]) -> Option<()> {
-    let [_, _, _, Value::Bytes(blob), Value::Bytes(hash), Value::Integer(size)] = row else {
+    let [
+        _,
+        _,
+        _,
+        Value::Bytes(blob),
+        Value::Bytes(hash),
+        Value::Integer(size),
+    ] = row
+    else {
         return (row.len() != 6).then_some(());
     };
     let mut digest = md5::Context::new();
     match size {
         0 => digest.consume(blob),
-        _ => drop(io::copy(&mut bzip2::read::BzDecoder::new(*blob).take(LARGEST_KERNEL), &mut digest).ok()?),
+        _ => drop(
+            io::copy(
+                &mut bzip2::read::BzDecoder::new(*blob).take(LARGEST_KERNEL),
+                &mut digest,
+            )
+            .ok()?,
+        ),
     }
     (format!("{:x}", digest.finalize()).as_bytes() == *hash).then_some(())
 }

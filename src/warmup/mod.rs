@@ -52,12 +52,22 @@ impl<'start> Warmup<'start> {
         verdict: &Verdict,
     ) -> Self {
         let stack = survey.stack.as_ref();
-        let mut warmup = Self { caches, stack, jobs: Vec::new(), workload: String::new(), mode: WarmupMode::Off };
+        let mut warmup = Self {
+            caches,
+            stack,
+            jobs: Vec::new(),
+            workload: String::new(),
+            mode: WarmupMode::Off,
+        };
         if !verdict.is_gpu() || context.is(Action::Exec) {
             return warmup;
         }
         if !context.is(Action::Health) {
-            let depth = if context.is(Action::Start) { Depth::Quick } else { Depth::Deep };
+            let depth = if context.is(Action::Start) {
+                Depth::Quick
+            } else {
+                Depth::Deep
+            };
             heal::run(caches, depth, context.applies(), &mut context.findings);
         }
         let miopen = stack.and_then(|stack| stack.miopen.as_deref());
@@ -68,22 +78,37 @@ impl<'start> Warmup<'start> {
         let mut models = verdict.models.iter().filter(|model| model.can_warm);
         let command = &context.settings.warmup_command;
         if command.is_empty() {
-            warmup.jobs = models.filter(|_| miopen.is_some()).map(|model| job(Some(model), &model.key)).collect();
+            warmup.jobs = models
+                .filter(|_| miopen.is_some())
+                .map(|model| job(Some(model), &model.key))
+                .collect();
             let stamps = context.settings.workload.iter().map(|source| match source {
                 Workload::Builtin => format!("builtin {}", env!("CARGO_PKG_VERSION")),
                 Workload::File(path) => format!("{path:?} {:?}", files::stamp(path)),
             });
-            warmup.workload = format!("{}, tune {}", text::join(stamps, ", "), context.settings.tune);
+            warmup.workload = format!(
+                "{}, tune {}",
+                text::join(stamps, ", "),
+                context.settings.tune
+            );
         } else if verdict.models.is_empty() || models.next().is_some() {
             warmup.jobs = vec![job(
                 None,
-                &format!("command {}", text::join(verdict.models.iter().map(|model| &model.key), ", ")),
+                &format!(
+                    "command {}",
+                    text::join(verdict.models.iter().map(|model| &model.key), ", ")
+                ),
             )];
             // Hashed, since its arguments may hold a secret. Any of them may be a script.
             let program = Program::find(&[command[0].clone().into()], &context.environment).path;
-            let scripts =
-                program.into_iter().chain(command[1..].iter().map(PathBuf::from)).filter(|path| path.is_file());
-            let facts = format!("{command:?} {:?}", scripts.map(|path| files::stamp(&path)).collect::<Vec<_>>());
+            let scripts = program
+                .into_iter()
+                .chain(command[1..].iter().map(PathBuf::from))
+                .filter(|path| path.is_file());
+            let facts = format!(
+                "{command:?} {:?}",
+                scripts.map(|path| files::stamp(&path)).collect::<Vec<_>>()
+            );
             warmup.workload = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(facts.as_bytes()));
         }
         warmup.mode = warmup.choose_mode(context, program);
@@ -91,7 +116,11 @@ impl<'start> Warmup<'start> {
     }
 
     fn choose_mode(&self, context: &mut Context, program: &Program) -> WarmupMode {
-        let mode = if context.is(Action::Warm) { WarmupMode::Before } else { context.settings.warmup };
+        let mode = if context.is(Action::Warm) {
+            WarmupMode::Before
+        } else {
+            context.settings.warmup
+        };
         let is_for_shell = context.is(Action::Start) && program.is_interactive_shell;
         if mode == WarmupMode::Off
             || is_for_shell
@@ -100,9 +129,12 @@ impl<'start> Warmup<'start> {
         {
             return WarmupMode::Off;
         }
-        if mode == WarmupMode::Auto && !mounts::persists(&self.caches.kernels, &context.environment) {
-            let message =
-                format!("no warm-up, because the cache in {} ends with the container", self.caches.kernels.display());
+        if mode == WarmupMode::Auto && !mounts::persists(&self.caches.kernels, &context.environment)
+        {
+            let message = format!(
+                "no warm-up, because the cache in {} ends with the container",
+                self.caches.kernels.display()
+            );
             context.findings.note(
                 "cache-not-persistent",
                 message,
@@ -114,29 +146,48 @@ impl<'start> Warmup<'start> {
             if context.settings.warmup_command.is_empty() {
                 Shapes::read(context);
             }
-            context.findings.note("warmup-due", "the next start warms the cache", "");
+            context
+                .findings
+                .note("warmup-due", "the next start warms the cache", "");
             return WarmupMode::Off;
         }
-        if mode == WarmupMode::Auto { WarmupMode::Before } else { mode }
+        if mode == WarmupMode::Auto {
+            WarmupMode::Before
+        } else {
+            mode
+        }
     }
 
     fn is_settled(&self, context: &Context, job: &Job) -> bool {
-        Record::load(&job.record, self.caches).is_some_and(|record| record.is_settled(context, &self.workload))
+        Record::load(&job.record, self.caches)
+            .is_some_and(|record| record.is_settled(context, &self.workload))
     }
 
     /// Tells whether all the work is done. A failing command also spoils the verdict.
     pub fn before_the_server(&self, context: &mut Context, verdict: &mut Verdict) -> Result<bool> {
         let is_done = self.mode != WarmupMode::Before || self.run(context);
         if context.is(Action::Warm) && self.mode == WarmupMode::Off {
-            let state = if self.jobs.is_empty() { "there is nothing to warm" } else { "the cache is warm already" };
+            let state = if self.jobs.is_empty() {
+                "there is nothing to warm"
+            } else {
+                "the cache is warm already"
+            };
             context.findings.note("warmed", state, "");
         }
         let is_wanted = context.settings.warmup != WarmupMode::Off || context.is(Action::Warm);
-        for job in self.jobs.iter().filter(|job| job.model.is_none() && is_wanted) {
-            if let Some(failure) =
-                Record::load(&job.record, self.caches).and_then(|record| record.failure(&self.workload))
+        for job in self
+            .jobs
+            .iter()
+            .filter(|job| job.model.is_none() && is_wanted)
+        {
+            if let Some(failure) = Record::load(&job.record, self.caches)
+                .and_then(|record| record.failure(&self.workload))
             {
-                context.findings.problem("warmup-command-failed", &failure, "`rocm-init warm` runs it again");
+                context.findings.problem(
+                    "warmup-command-failed",
+                    &failure,
+                    "`rocm-init warm` runs it again",
+                );
                 verdict.fail(failure);
                 verdict.enforce(context)?;
             }

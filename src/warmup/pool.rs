@@ -34,21 +34,34 @@ pub struct Pool<'warmup> {
 
 impl Pool<'_> {
     /// Calls `finished` with the probe's reply for each shape.
-    pub fn run(&self, task: Task, shapes: &[&Shape], finished: &mut dyn FnMut(&Shape, &Reply)) -> Result<(), Stop> {
+    pub fn run(
+        &self,
+        task: Task,
+        shapes: &[&Shape],
+        finished: &mut dyn FnMut(&Shape, &Reply),
+    ) -> Result<(), Stop> {
         let mut waiting = shapes.iter().copied();
         let (mut probes, mut turns, mut is_first) = (Vec::new(), Vec::<Turn<'_>>::new(), true);
         let (mut idle, mut workers) = (Vec::new(), self.workers.min(shapes.len()));
         let (mut failures, mut crashes, mut report_at) = (0, 0, Instant::now() + PROGRESS_EVERY);
         loop {
             while probes.len() < workers && waiting.len() > 0 {
-                probes.push(self.launcher.start(task, self.device, is_first).map_err(Stop::Broken)?);
-                turns.push(Turn { shape: None, is_only_one: std::mem::take(&mut is_first) });
+                probes.push(
+                    self.launcher
+                        .start(task, self.device, is_first)
+                        .map_err(Stop::Broken)?,
+                );
+                turns.push(Turn {
+                    shape: None,
+                    is_only_one: std::mem::take(&mut is_first),
+                });
             }
             if waiting.len() == 0 && turns.iter().all(|turn| turn.shape.is_none()) {
                 Probe::finish_all(idle, self.deadline);
                 return Ok(());
             }
-            let Some((index, event)) = Probe::next_event(&mut probes, self.deadline.min(report_at)) else {
+            let Some((index, event)) = Probe::next_event(&mut probes, self.deadline.min(report_at))
+            else {
                 if Instant::now() < report_at || report_at >= self.deadline {
                     return Err(Stop::TimedOut);
                 }
@@ -71,11 +84,14 @@ impl Pool<'_> {
             crashes += usize::from(has_ended);
             let cannot_start = shape.is_none() && reply.status != Status::Done;
             // With less memory than it seemed, fewer workers may still do.
-            workers -= usize::from(cannot_start || (has_ended && reply.status == Status::OutOfMemory && workers > 1));
+            workers -= usize::from(
+                cannot_start || (has_ended && reply.status == Status::OutOfMemory && workers > 1),
+            );
             if workers == 0 || failures >= MOST_FAILURES || crashes >= MOST_CRASHES {
                 return Err(Stop::Broken(reply.clone()));
             }
-            let goes_on = !(has_ended || cannot_start || (shape.is_some() && turns[index].is_only_one));
+            let goes_on =
+                !(has_ended || cannot_start || (shape.is_some() && turns[index].is_only_one));
             if let Some(next) = goes_on.then(|| waiting.next()).flatten() {
                 probes[index].send(&next.to_string());
                 turns[index].shape = Some(next);

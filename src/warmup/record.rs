@@ -53,13 +53,26 @@ impl Record {
 
     pub fn new(caches: &Caches, workload: &str, progress: Progress, tuned: bool) -> Self {
         // A kernel database only grows. A find-db is rewritten, so it only has to be there.
-        let kernels = heal::kernel_databases(caches).into_iter().filter_map(|path| {
-            Some((path.strip_prefix(&caches.kernels).ok()?.to_str()?.to_owned(), files::stamp(&path)?.0))
-        });
+        let kernels = heal::kernel_databases(caches)
+            .into_iter()
+            .filter_map(|path| {
+                Some((
+                    path.strip_prefix(&caches.kernels)
+                        .ok()?
+                        .to_str()?
+                        .to_owned(),
+                    files::stamp(&path)?.0,
+                ))
+            });
         let finds = heal::find_databases(caches)
             .into_iter()
             .filter(|_| tuned)
-            .filter_map(|path| Some((path.file_name()?.to_str()?.to_owned(), files::stamp(&path)?.0.min(1))));
+            .filter_map(|path| {
+                Some((
+                    path.file_name()?.to_str()?.to_owned(),
+                    files::stamp(&path)?.0.min(1),
+                ))
+            });
         Self {
             workload: workload.to_owned(),
             progress,
@@ -72,7 +85,11 @@ impl Record {
     pub fn load(path: &Path, caches: &Caches) -> Option<Self> {
         state::load::<Self>(path).filter(|record| {
             record.files.iter().all(|(name, size)| {
-                let folder = if name.ends_with(".ukdb") { &caches.kernels } else { &caches.database };
+                let folder = if name.ends_with(".ukdb") {
+                    &caches.kernels
+                } else {
+                    &caches.database
+                };
                 files::stamp(&folder.join(name)).is_some_and(|stamp| stamp.0 >= *size)
             })
         })
@@ -87,14 +104,18 @@ impl Record {
                 Progress::Complete => true,
                 Progress::Failed { .. } => is_current(),
                 Progress::TimedOut { stalls, timeout } => {
-                    stalls >= MOST_STALLS && context.settings.warmup_timeout.0 <= timeout && is_current()
+                    stalls >= MOST_STALLS
+                        && context.settings.warmup_timeout.0 <= timeout
+                        && is_current()
                 }
             }
     }
 
     /// What failed in this workload since the host booted.
     pub fn failure(self, workload: &str) -> Option<String> {
-        let Progress::Failed { detail } = self.progress else { return None };
+        let Progress::Failed { detail } = self.progress else {
+            return None;
+        };
         (self.workload == workload && self.boot_id == host::boot_id()).then_some(detail)
     }
 
@@ -104,7 +125,11 @@ impl Record {
     }
 
     pub fn stalls(&self) -> u32 {
-        if let Progress::TimedOut { stalls, .. } = self.progress { stalls } else { 0 }
+        if let Progress::TimedOut { stalls, .. } = self.progress {
+            stalls
+        } else {
+            0
+        }
     }
 }
 
@@ -127,8 +152,13 @@ impl DoneList {
         if !keep {
             let _ = fs::remove_file(&path);
         }
-        let text = files::open(&path).and_then(|(file, _)| std::io::read_to_string(file)).unwrap_or_default();
-        Self { lines: text.lines().map(str::to_owned).collect(), file: state::open_to_append(&path).ok() }
+        let text = files::open(&path)
+            .and_then(|(file, _)| std::io::read_to_string(file))
+            .unwrap_or_default();
+        Self {
+            lines: text.lines().map(str::to_owned).collect(),
+            file: state::open_to_append(&path).ok(),
+        }
     }
 
     pub fn contains(&self, line: &str) -> bool {
@@ -137,7 +167,10 @@ impl DoneList {
 
     pub fn add(&mut self, line: String) {
         // A line that is lost costs only one shape again.
-        let _ = self.file.as_mut().map(|file| file.write_all(format!("{line}\n").as_bytes()));
+        let _ = self
+            .file
+            .as_mut()
+            .map(|file| file.write_all(format!("{line}\n").as_bytes()));
         self.lines.insert(line);
     }
 }

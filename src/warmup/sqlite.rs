@@ -28,7 +28,12 @@ pub enum Value<'row> {
 }
 
 fn number(bytes: &[u8], at: usize, length: usize) -> Option<u64> {
-    Some(bytes.get(at..at.checked_add(length)?)?.iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    Some(
+        bytes
+            .get(at..at.checked_add(length)?)?
+            .iter()
+            .fold(0, |value, &byte| value << 8 | u64::from(byte)),
+    )
 }
 
 fn index(bytes: &[u8], at: usize, length: usize) -> Option<usize> {
@@ -51,11 +56,20 @@ impl Database {
     /// Checks only the header and the size.
     pub fn open(file: File, length: u64) -> Option<Self> {
         let mut header = [0; HEADER_BYTES];
-        file.read_exact_at(&mut header, 0).ok().filter(|()| header.starts_with(MAGIC))?;
+        file.read_exact_at(&mut header, 0)
+            .ok()
+            .filter(|()| header.starts_with(MAGIC))?;
         let page_bytes = index(&header, 16, 2).map(|size| if size == 1 { 65536 } else { size })?;
-        (page_bytes.is_power_of_two() && page_bytes >= 512 && length.is_multiple_of(page_bytes as u64)).then_some(())?;
+        (page_bytes.is_power_of_two()
+            && page_bytes >= 512
+            && length.is_multiple_of(page_bytes as u64))
+        .then_some(())?;
         let pages_in_file = length / page_bytes as u64;
-        let stated_pages = if header[24..28] == header[92..96] { number(&header, 28, 4)? } else { pages_in_file };
+        let stated_pages = if header[24..28] == header[92..96] {
+            number(&header, 28, 4)?
+        } else {
+            pages_in_file
+        };
         Some(Self {
             file,
             page_bytes,
@@ -78,13 +92,18 @@ impl Database {
     }
 
     pub fn read_log(&mut self, path: &Path) {
-        let Ok((log, metadata)) = files::open(path) else { return };
+        let Ok((log, metadata)) = files::open(path) else {
+            return;
+        };
         let (mut salts, mut frame) = ([0; 8], [0; FRAME_HEADER_BYTES]);
         let (mut committed, mut pending) = (HashMap::new(), Vec::new());
         let frame_bytes = (FRAME_HEADER_BYTES + self.page_bytes) as u64;
         let mut at = WAL_HEADER_BYTES;
         let _ = log.read_exact_at(&mut salts, 16);
-        while at + frame_bytes <= metadata.len() && log.read_exact_at(&mut frame, at).is_ok() && frame[8..16] == salts {
+        while at + frame_bytes <= metadata.len()
+            && log.read_exact_at(&mut frame, at).is_ok()
+            && frame[8..16] == salts
+        {
             pending.extend(number(&frame, 0, 4).map(|page| (page, at + FRAME_HEADER_BYTES as u64)));
             if frame[4..8] != [0; 4] {
                 committed.extend(pending.drain(..));
@@ -97,9 +116,14 @@ impl Database {
     /// A page that is reached twice belongs to a loop.
     fn page(&self, number: u64, visited: &mut HashSet<u64>) -> Option<Vec<u8>> {
         visited.insert(number).then_some(())?;
-        let logged = self.log.as_ref().and_then(|(log, pages)| Some((log, *pages.get(&number)?)));
-        let (file, offset) =
-            logged.unwrap_or((&self.file, number.checked_sub(1)?.checked_mul(self.page_bytes as u64)?));
+        let logged = self
+            .log
+            .as_ref()
+            .and_then(|(log, pages)| Some((log, *pages.get(&number)?)));
+        let (file, offset) = logged.unwrap_or((
+            &self.file,
+            number.checked_sub(1)?.checked_mul(self.page_bytes as u64)?,
+        ));
         let mut page = vec![0; self.usable_bytes];
         file.read_exact_at(&mut page, offset).ok().map(|()| page)
     }
@@ -131,12 +155,19 @@ impl Database {
 
     fn payload(&self, mut cell: &[u8], visited: &mut HashSet<u64>) -> Option<Vec<u8>> {
         let (length, _row_id) = (varint(&mut cell)?, varint(&mut cell)?);
-        let (most_local, least_local) = (self.usable_bytes - 35, (self.usable_bytes - 12) * 32 / 255 - 23);
+        let (most_local, least_local) = (
+            self.usable_bytes - 35,
+            (self.usable_bytes - 12) * 32 / 255 - 23,
+        );
         if length <= most_local {
             return cell.get(..length).map(Vec::from);
         }
         let filling = least_local + (length - least_local) % (self.usable_bytes - 4);
-        let local = if filling <= most_local { filling } else { least_local };
+        let local = if filling <= most_local {
+            filling
+        } else {
+            least_local
+        };
         let (mut payload, mut next) = (cell.get(..local)?.to_vec(), number(cell, local, 4)?);
         while payload.len() < length {
             let page = self.page(next, visited)?;

@@ -29,24 +29,42 @@ pub fn read(path: &Path, findings: &mut Findings) -> Vec<Shape> {
     let file = match Collector::of_file(path) {
         Ok(file) => file,
         Err(error) => {
-            findings.warning("workload-unreadable", format!("cannot use the workload {shown}: {error}"), "");
+            findings.warning(
+                "workload-unreadable",
+                format!("cannot use the workload {shown}: {error}"),
+                "",
+            );
             return Vec::new();
         }
     };
     for (line, why) in &file.faults {
-        findings.warning("workload-line", format!("{shown}:{line}: skipped this shape: {}", text::excerpt(why)), "");
+        findings.warning(
+            "workload-line",
+            format!("{shown}:{line}: skipped this shape: {}", text::excerpt(why)),
+            "",
+        );
     }
     if file.more_faults > 0 {
-        findings.warning("workload-line", format!("{shown}: skipped {} more", file.more_faults), "");
+        findings.warning(
+            "workload-line",
+            format!("{shown}: skipped {} more", file.more_faults),
+            "",
+        );
     }
     if file.weights_only > 0 {
-        let message =
-            format!("{shown}: skipped {}, because each time {WEIGHTS_ONLY}", text::count(file.weights_only, "shape"));
+        let message = format!(
+            "{shown}: skipped {}, because each time {WEIGHTS_ONLY}",
+            text::count(file.weights_only, "shape")
+        );
         findings.note("workload-training", message, "");
     }
     if file.shapes.is_empty() {
         let fix = "run the server once with MIOPEN_ENABLE_LOGGING_CMD=1, and save its stderr";
-        findings.warning("workload-empty", format!("the workload {shown} holds no shape"), fix);
+        findings.warning(
+            "workload-empty",
+            format!("the workload {shown} holds no shape"),
+            fix,
+        );
     }
     file.shapes
 }
@@ -78,7 +96,10 @@ impl Collector {
     fn read(mut self, source: impl Read) -> Result<Self> {
         lines::each(source, |number, line| {
             self.add_line(number, line);
-            ensure!(self.shapes.len() <= MOST_SHAPES, "it holds more than {MOST_SHAPES} different shapes");
+            ensure!(
+                self.shapes.len() <= MOST_SHAPES,
+                "it holds more than {MOST_SHAPES} different shapes"
+            );
             Ok(())
         })?;
         self.give_up_unfinished();
@@ -89,7 +110,8 @@ impl Collector {
         let form = Form::find(line);
         // The rest of `-m conv -g 1` looks like a command of its own.
         let goes_on = |(_, start): &mut (usize, String)| {
-            (form.is_none() || start.trim_end().ends_with("-m")) && start.len() + line.len() < LONGEST_COMMAND
+            (form.is_none() || start.trim_end().ends_with("-m"))
+                && start.len() + line.len() < LONGEST_COMMAND
         };
         if let Some((first, start)) = self.unfinished.take_if(goes_on) {
             let joined = format!("{}{line}", start.trim_end_matches('\\'));
@@ -111,7 +133,11 @@ impl Collector {
         }
         if self.seen.insert(xxh3_64(form.text().as_bytes())) {
             match form.parse() {
-                Ok(shapes) => self.shapes.extend(shapes.into_iter().filter(|shape| self.known.insert(shape.clone()))),
+                Ok(shapes) => self.shapes.extend(
+                    shapes
+                        .into_iter()
+                        .filter(|shape| self.known.insert(shape.clone())),
+                ),
                 Err(why) => self.skip(number, why),
             }
         }

@@ -50,8 +50,19 @@ fn inside(sim: &mut Sim, part: &str) {
     }
     sim.option(
         "--bind",
-        &format!("{}:/peers/entrypoint.sh:ro", common::in_checkout("tests/bench/entrypoint.sh").display()),
+        &format!(
+            "{}:/peers/entrypoint.sh:ro",
+            common::in_checkout("tests/bench/entrypoint.sh").display()
+        ),
     );
-    sim.option("--bind", &format!("{}:/bench:ro", std::env::current_exe().unwrap().display()));
-    assert!(sim.command(&["/bench", "inside", part]).status().unwrap().success());
+    sim.option(
+        "--bind",
+        &format!("{}:/bench:ro", std::env::current_exe().unwrap().display()),
+    );
+    assert!(
+        sim.command(&["/bench", "inside", part])
+            .status()
+            .unwrap()
+            .success()
+    );
 }

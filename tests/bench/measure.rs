@@ -11,7 +11,13 @@ pub fn command(words: &str) -> Command {
     let mut words = words.split_whitespace();
     let mut command = Command::new(words.next().unwrap());
     let inherited = std::env::vars().filter(|(name, _)| !name.starts_with("ROCM_INIT_"));
-    command.args(words).env_clear().envs(inherited).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .args(words)
+        .env_clear()
+        .envs(inherited)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     command
 }
 
@@ -50,7 +56,10 @@ pub fn compare(work: &str, peer: &str, [theirs, ours]: [f64; 2]) {
     } else {
         format!("{:.2} x slower", ours / theirs)
     };
-    state(work, &format!("{ratio:>16}: {ours:.2} ms against {theirs:.2} ms for {peer}"));
+    state(
+        work,
+        &format!("{ratio:>16}: {ours:.2} ms against {theirs:.2} ms for {peer}"),
+    );
 }
 
 pub fn state(work: &str, result: &str) {

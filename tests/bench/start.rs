@@ -7,7 +7,8 @@ use std::process::Command;
 
 const ROUNDS: usize = 1000;
 const SCRIPT: &str = "/peers/tini -s -- /peers/entrypoint.sh /bin/true";
-const OURS: &str = "/usr/local/bin/rocm-init -s --user voicebox --volume /app/data --cache-dir /app/data/cache";
+const OURS: &str =
+    "/usr/local/bin/rocm-init -s --user voicebox --volume /app/data --cache-dir /app/data/cache";
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 pub fn without_gpu() {
@@ -16,14 +17,31 @@ pub fn without_gpu() {
     compare(
         "init and drop, no GPU",
         "tini + gosu",
-        race(ROUNDS, |_| (), [peers, &format!("{ours} --user voicebox /bin/true")]),
+        race(
+            ROUNDS,
+            |_| (),
+            [peers, &format!("{ours} --user voicebox /bin/true")],
+        ),
     );
     compare(
         "init only",
         "catatonit",
-        race(ROUNDS, |_| (), ["/peers/catatonit -- /bin/true", &format!("{ours} /bin/true")]),
+        race(
+            ROUNDS,
+            |_| (),
+            [
+                "/peers/catatonit -- /bin/true",
+                &format!("{ours} /bin/true"),
+            ],
+        ),
     );
-    state("the shipped file", &format!("{} bytes", fs::metadata("/usr/local/bin/rocm-init").unwrap().len()));
+    state(
+        "the shipped file",
+        &format!(
+            "{} bytes",
+            fs::metadata("/usr/local/bin/rocm-init").unwrap().len()
+        ),
+    );
 }
 
 /// A small volume, a cached verdict and a warm cache.
@@ -31,28 +49,46 @@ fn warm(options: &str) -> String {
     for number in 0..20 {
         fs::write(format!("/app/data/{number}.wav"), "").unwrap();
     }
-    milliseconds(&mut command(&format!("{OURS} {options} --warmup-timeout 10m /bin/true")));
+    milliseconds(&mut command(&format!(
+        "{OURS} {options} --warmup-timeout 10m /bin/true"
+    )));
     format!("{OURS} {options} /bin/true")
 }
 
 pub fn with_gpu() {
     let builtin = warm("");
-    compare("whole warm start", "tini + script + gosu", race(ROUNDS, |_| (), [SCRIPT, &builtin]));
+    compare(
+        "whole warm start",
+        "tini + script + gosu",
+        race(ROUNDS, |_| (), [SCRIPT, &builtin]),
+    );
 
     let request = Command::new("sim-server")
         .args(["decoder", "300"])
         .env("MIOPEN_FIND_MODE", "FAST")
         .env("MIOPEN_ENABLE_LOGGING_CMD", "1")
         .succeed();
-    fs::write("/app/server.log", request.stderr.repeat(100_000_000 / request.stderr.len())).unwrap();
+    fs::write(
+        "/app/server.log",
+        request.stderr.repeat(100_000_000 / request.stderr.len()),
+    )
+    .unwrap();
     // Its own cache, or the two workloads would take turns in one record.
     let log = warm("--workload /app/server.log --cache-dir /app/data/other");
-    compare("warm restart with a 100 MB log", "builtin", race(ROUNDS, |_| (), [&builtin, &log]));
+    compare(
+        "warm restart with a 100 MB log",
+        "builtin",
+        race(ROUNDS, |_| (), [&builtin, &log]),
+    );
 
-    let [off, background] = ["off", "background"].map(|mode| format!("{OURS} --verify off --warmup {mode} /bin/true"));
+    let [off, background] =
+        ["off", "background"].map(|mode| format!("{OURS} --verify off --warmup {mode} /bin/true"));
     let empty_cache = |_| drop(fs::remove_dir_all("/app/data/cache"));
     let [off, background] = race(100, empty_cache, [&off, &background]);
-    state("background, on a cold cache", &format!("adds {:.2} ms to {off:.2} ms", background - off));
+    state(
+        "background, on a cold cache",
+        &format!("adds {:.2} ms to {off:.2} ms", background - off),
+    );
 }
 
 /// 64 GPU nodes, and a PyTorch wheel among 2,000 packages.
@@ -63,10 +99,16 @@ pub fn crowded() {
         fs::create_dir_all(format!("{site}/package{number}-1.0.dist-info")).unwrap();
     }
     fs::create_dir_all(format!("{site}/torch/lib")).unwrap();
-    for (name, real) in
-        [("librocblas.so", "librocblas.so.5"), ("libMIOpen.so", "libMIOpen.so.1"), ("rocblas", "rocblas/5")]
-    {
-        std::os::unix::fs::symlink(format!("{LIBRARIES}/{real}"), format!("{site}/torch/lib/{name}")).unwrap();
+    for (name, real) in [
+        ("librocblas.so", "librocblas.so.5"),
+        ("libMIOpen.so", "libMIOpen.so.1"),
+        ("rocblas", "rocblas/5"),
+    ] {
+        std::os::unix::fs::symlink(
+            format!("{LIBRARIES}/{real}"),
+            format!("{site}/torch/lib/{name}"),
+        )
+        .unwrap();
     }
     let crowded = warm("");
     // The plain side runs in a mount namespace that hides the packages and all but one GPU.
@@ -78,6 +120,12 @@ pub fn crowded() {
     Command::new("bash").args(["-ec", hide]).succeed();
     let plain = warm("--cache-dir /app/data/other");
     let spaces = [fs::File::open("/proc/self/ns/mnt").unwrap(), own];
-    let switch = |side: usize| nix::sched::setns(&spaces[side], nix::sched::CloneFlags::CLONE_NEWNS).unwrap();
-    compare("warm start, 64 GPU nodes and 2,000 packages", "one GPU", race(ROUNDS, switch, [&plain, &crowded]));
+    let switch = |side: usize| {
+        nix::sched::setns(&spaces[side], nix::sched::CloneFlags::CLONE_NEWNS).unwrap()
+    };
+    compare(
+        "warm start, 64 GPU nodes and 2,000 packages",
+        "one GPU",
+        race(ROUNDS, switch, [&plain, &crowded]),
+    );
 }

@@ -8,11 +8,19 @@ use std::process::{Command, Stdio};
 
 const MODELS: [&str; 4] = ["hifigan-v1", "wav2vec2-base", "sd-vae", "resnet-50"];
 /// All that a careful script would set.
-const VARIABLES: &str =
-    "env MIOPEN_USER_DB_PATH=/app/data/db MIOPEN_CUSTOM_CACHE_DIR=/app/data/kernels MIOPEN_FIND_MODE=FAST";
+const VARIABLES: &str = "env MIOPEN_USER_DB_PATH=/app/data/db MIOPEN_CUSTOM_CACHE_DIR=/app/data/kernels MIOPEN_FIND_MODE=FAST";
 
 fn convolution_time(outcome: &Outcome) -> f64 {
-    outcome.stdout.split("conv_ms=").nth(1).unwrap().lines().next().unwrap().parse().unwrap()
+    outcome
+        .stdout
+        .split("conv_ms=")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 fn compiled(outcome: &Outcome) -> u32 {
@@ -20,28 +28,44 @@ fn compiled(outcome: &Outcome) -> u32 {
 }
 
 fn time(sim: &Sim, words: &str) -> f64 {
-    milliseconds(sim.command(&words.split(' ').collect::<Vec<_>>()).stdout(Stdio::null()).stderr(Stdio::null()))
+    milliseconds(
+        sim.command(&words.split(' ').collect::<Vec<_>>())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null()),
+    )
 }
 
 fn copy_of(original: &Sim) -> Sim {
     let copy = Sim::new();
-    Command::new("cp").arg("-a").args([original.path("."), copy.path("")]).succeed();
+    Command::new("cp")
+        .arg("-a")
+        .args([original.path("."), copy.path("")])
+        .succeed();
     copy
 }
 
 pub fn run() {
     let warm = Sim::new();
     let one_core = time(&Sim::new(), "taskset -c 0 rocm-init warm");
-    compare("cold builtin on two cores", "one core", [one_core, time(&warm, "taskset -c 0,1 rocm-init warm")]);
+    compare(
+        "cold builtin on two cores",
+        "one core",
+        [one_core, time(&warm, "taskset -c 0,1 rocm-init warm")],
+    );
     builtin(&warm);
-    let log = Sim::new().run(&format!("{VARIABLES} MIOPEN_ENABLE_LOGGING_CMD=1 sim-server decoder 300")).stderr;
+    let log = Sim::new()
+        .run(&format!(
+            "{VARIABLES} MIOPEN_ENABLE_LOGGING_CMD=1 sim-server decoder 300"
+        ))
+        .stderr;
     replay(&log);
     tune(&log);
     many_shapes();
 }
 
 fn builtin(warm: &Sim) {
-    let cold = (0..5).map(|_| convolution_time(&Sim::new().run(&format!("{VARIABLES} sim-server decoder 300"))));
+    let cold = (0..5)
+        .map(|_| convolution_time(&Sim::new().run(&format!("{VARIABLES} sim-server decoder 300"))));
     let first = (0..5).map(|_| convolution_time(&copy_of(warm).request("", "decoder 300")));
     compare(
         "the decoder's first request after builtin",
@@ -50,8 +74,10 @@ fn builtin(warm: &Sim) {
     );
     for model in MODELS {
         let request = format!("layers /usr/local/share/sim-models/{model}.txt");
-        let (all, left) =
-            (compiled(&Sim::new().request("--warmup off", &request)), compiled(&copy_of(warm).request("", &request)));
+        let (all, left) = (
+            compiled(&Sim::new().request("--warmup off", &request)),
+            compiled(&copy_of(warm).request("", &request)),
+        );
         state(
             &format!("compiles that builtin spares {model}"),
             &format!("{} of {all}, {}%", all - left, 100 * (all - left) / all),
@@ -79,8 +105,13 @@ fn replay(log: &str) {
 fn tune(log: &str) {
     for (name, option) in [("without tune", "--warmup off"), ("after tune", "--tune")] {
         let mut sim = Sim::new();
-        let request = sim.workload(log).request(&format!("--find-mode default {option}"), "decoder 300");
-        let recorded = fs::read_to_string(&sim.files(".ufdb.txt")[0]).unwrap().lines().count();
+        let request = sim
+            .workload(log)
+            .request(&format!("--find-mode default {option}"), "decoder 300");
+        let recorded = fs::read_to_string(&sim.files(".ufdb.txt")[0])
+            .unwrap()
+            .lines()
+            .count();
         let warnings = request.stderr.matches("workspace required").count();
         state(
             &format!("the decoder in the default find mode, {name}"),
@@ -91,9 +122,9 @@ fn tune(log: &str) {
 
 /// 20 layers of a vocoder at 500 lengths, all run by the server or all given to `warm`.
 fn many_shapes() {
-    let layers = [512, 256, 128, 64]
-        .into_iter()
-        .flat_map(|channels| [(3, 1), (3, 3), (7, 1), (7, 3), (11, 1)].map(|filter| (channels, filter)));
+    let layers = [512, 256, 128, 64].into_iter().flat_map(|channels| {
+        [(3, 1), (3, 3), (7, 1), (7, 3), (11, 1)].map(|filter| (channels, filter))
+    });
     let lines = layers.flat_map(|(channels, (filter, dilation))| {
         (1..=500).map(move |frames| {
             format!(
@@ -105,10 +136,15 @@ fn many_shapes() {
     let (server, mut log, mut each) = (Sim::new(), String::new(), 0.0);
     for part in lines.collect::<Vec<_>>().chunks(1000) {
         fs::write(server.path("layers"), part.concat()).unwrap();
-        let request =
-            server.run(&format!("{VARIABLES} MIOPEN_ENABLE_LOGGING_CMD=1 sim-server layers /app/data/layers"));
+        let request = server.run(&format!(
+            "{VARIABLES} MIOPEN_ENABLE_LOGGING_CMD=1 sim-server layers /app/data/layers"
+        ));
         each += convolution_time(&request);
         log += &request.stderr;
     }
-    compare("warming 10,000 logged shapes", "running each", [each, time(Sim::new().workload(&log), "rocm-init warm")]);
+    compare(
+        "warming 10,000 logged shapes",
+        "running each",
+        [each, time(Sim::new().workload(&log), "rocm-init warm")],
+    );
 }

@@ -7,7 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 
 /// Key, value and fix. Were one taken, it would still name nothing outside the scratch folder.
 const BAD: [(&str, &str, &str); 37] = [
-    ("user", "no-such-account", "use one that it has, or a number"),
+    (
+        "user",
+        "no-such-account",
+        "use one that it has, or a number",
+    ),
     ("user", "a:b:c", "USER:GROUP"),
     ("user", "4294967296", "use an id from 0 to"),
     ("user_from", "~/data", "no shell expands it"),
@@ -39,7 +43,11 @@ const BAD: [(&str, &str, &str); 37] = [
     ("parent_death_signal", "RTMAX-40", "a signal's name"),
     ("rewrite_signal", "TERM", "FROM:TO"),
     ("rewrite_signal", "KILL:TERM", "never forwarded"),
-    ("grace", "18446744073709551615s 1000000000ns", "at most 7 days"),
+    (
+        "grace",
+        "18446744073709551615s 1000000000ns",
+        "at most 7 days",
+    ),
     ("grace", "-1", "such as 500ms"),
     ("grace", "1,5s", "such as 500ms"),
     ("log_level", "loud", "off, error, warn, info, debug"),
@@ -50,24 +58,42 @@ const BAD: [(&str, &str, &str); 37] = [
 fn in_a_flag() {
     for (key, value, fix) in BAD {
         let (scratch, flag) = (Scratch::new(), format!("--{}", key.replace('_', "-")));
-        let outcome = scratch.rocm_init("").arg(format!("{flag}={value}")).arg("env").finish();
-        scratch.refused(&outcome, &[&format!("bad value {value:?} in {flag}: "), fix]);
+        let outcome = scratch
+            .rocm_init("")
+            .arg(format!("{flag}={value}"))
+            .arg("env")
+            .finish();
+        scratch.refused(
+            &outcome,
+            &[&format!("bad value {value:?} in {flag}: "), fix],
+        );
     }
 }
 
 #[test]
 fn in_a_variable() {
-    let settings = BAD.map(|(key, value, fix)| (format!("ROCM_INIT_{}", key.to_uppercase()), value, fix));
+    let settings =
+        BAD.map(|(key, value, fix)| (format!("ROCM_INIT_{}", key.to_uppercase()), value, fix));
     let others = [
-        ("ROCM_INIT_GPU", "off # for now", "put the comment on a line of its own"),
+        (
+            "ROCM_INIT_GPU",
+            "off # for now",
+            "put the comment on a line of its own",
+        ),
         ("PUID", "me", "use an id"),
         ("PGID", "-1", "use an id"),
         ("UMASK", "999", "octal"),
     ];
-    for (name, value, fix) in settings.into_iter().chain(others.map(|(name, value, fix)| (name.into(), value, fix))) {
+    for (name, value, fix) in settings
+        .into_iter()
+        .chain(others.map(|(name, value, fix)| (name.into(), value, fix)))
+    {
         let scratch = Scratch::new();
         let outcome = scratch.rocm_init("env").env(&name, value).finish();
-        scratch.refused(&outcome, &[&format!("bad value {value:?} in {name}: "), fix]);
+        scratch.refused(
+            &outcome,
+            &[&format!("bad value {value:?} in {name}: "), fix],
+        );
     }
 }
 
@@ -75,9 +101,17 @@ fn in_a_variable() {
 fn in_the_file() {
     for (key, value, fix) in BAD {
         let scratch = Scratch::new();
-        let mut command = scratch.config(format!("{key}: {value:?}")).rocm_init("--config c.yaml env");
-        let outcome = command.env_remove("ROCM_INIT_VERIFY").env_remove("ROCM_INIT_WARMUP").finish();
-        scratch.refused(&outcome, &[&format!("bad value {value:?} in {key} of c.yaml: "), fix]);
+        let mut command = scratch
+            .config(format!("{key}: {value:?}"))
+            .rocm_init("--config c.yaml env");
+        let outcome = command
+            .env_remove("ROCM_INIT_VERIFY")
+            .env_remove("ROCM_INIT_WARMUP")
+            .finish();
+        scratch.refused(
+            &outcome,
+            &[&format!("bad value {value:?} in {key} of c.yaml: "), fix],
+        );
     }
 }
 
@@ -86,29 +120,57 @@ fn a_system_folder_is_no_volume() {
     // `doctor` would change nothing even if it took one.
     for folder in ["/", "//usr/./", "/etc/ssl", "/dev"] {
         let scratch = Scratch::new();
-        scratch.refused(&scratch.run(&format!("doctor --volume {folder}")), &[folder, "not a system folder"]);
+        scratch.refused(
+            &scratch.run(&format!("doctor --volume {folder}")),
+            &[folder, "not a system folder"],
+        );
     }
 }
 
 #[test]
 fn settings_that_contradict_each_other_are_both_named() {
     let scratch = Scratch::new();
-    let outcome = scratch.rocm_init("--warmup background env").env("ROCM_INIT_INIT", "never").finish();
+    let outcome = scratch
+        .rocm_init("--warmup background env")
+        .env("ROCM_INIT_INIT", "never")
+        .finish();
     scratch.refused(&outcome, &["in --warmup needs an init", "ROCM_INIT_INIT"]);
 }
 
 #[test]
 fn a_bad_command_is_not_quoted_since_it_may_hold_a_secret() {
     let scratch = Scratch::new();
-    let outcome = scratch.rocm_init("env").env("ROCM_INIT_WARMUP_COMMAND", "warm --token 'hunter2").finish();
-    scratch.refused(outcome.never_mentions("hunter2"), &["ROCM_INIT_WARMUP_COMMAND: close its quotes"]);
+    let outcome = scratch
+        .rocm_init("env")
+        .env("ROCM_INIT_WARMUP_COMMAND", "warm --token 'hunter2")
+        .finish();
+    scratch.refused(
+        outcome.never_mentions("hunter2"),
+        &["ROCM_INIT_WARMUP_COMMAND: close its quotes"],
+    );
 }
 
 #[test]
 fn a_value_that_is_not_text_or_is_huge_is_refused_briefly() {
     let (scratch, bytes) = (Scratch::new(), OsStr::from_bytes(b"caf\xe9"));
-    scratch.refused(&scratch.rocm_init("--cache-dir").arg(bytes).arg("env").finish(), &["--cache-dir", "UTF-8"]);
-    scratch.refused(&scratch.rocm_init("env").env("ROCM_INIT_CACHE_DIR", bytes).finish(), &["_CACHE_DIR", "UTF-8"]);
-    let outcome = scratch.rocm_init("env").env("ROCM_INIT_GPU", "x".repeat(100_000)).finish();
+    scratch.refused(
+        &scratch
+            .rocm_init("--cache-dir")
+            .arg(bytes)
+            .arg("env")
+            .finish(),
+        &["--cache-dir", "UTF-8"],
+    );
+    scratch.refused(
+        &scratch
+            .rocm_init("env")
+            .env("ROCM_INIT_CACHE_DIR", bytes)
+            .finish(),
+        &["_CACHE_DIR", "UTF-8"],
+    );
+    let outcome = scratch
+        .rocm_init("env")
+        .env("ROCM_INIT_GPU", "x".repeat(100_000))
+        .finish();
     assert!(outcome.exited(125).stderr.len() < 400, "{outcome}");
 }

@@ -24,11 +24,16 @@ fn a_command_that_cannot_run_gives_126_or_127_and_the_cause() {
     let scratch = Scratch::new();
     scratch.write("plain", 0o644, "#!/bin/sh\n");
     // Written by a child, since a file that another test's fork still holds open cannot be run.
-    let scripts = r"printf '#!/bin/sh\r\n' >crlf; printf '#!/no/python\n' >orphan; chmod +x crlf orphan";
+    let scripts =
+        r"printf '#!/bin/sh\r\n' >crlf; printf '#!/no/python\n' >orphan; chmod +x crlf orphan";
     scratch.command("sh").args(["-c", scripts]).succeed();
     for mode in MODES {
         for (command, status, cause) in [
-            ("no-such-program", 127, "cannot run \"no-such-program\": not found"),
+            (
+                "no-such-program",
+                127,
+                "cannot run \"no-such-program\": not found",
+            ),
             ("./plain/below", 127, "not found"),
             ("''", 127, "not found"),
             ("'uvicorn main:app'", 127, "separate words"),
@@ -37,12 +42,20 @@ fn a_command_that_cannot_run_gives_126_or_127_and_the_cause() {
             ("./crlf", 126, "CRLF"),
             ("./orphan", 126, "/no/python"),
         ] {
-            scratch.run(&format!("{mode} {command}")).exited(status).logged(cause);
+            scratch
+                .run(&format!("{mode} {command}"))
+                .exited(status)
+                .logged(cause);
         }
     }
 }
 
 #[test]
 fn a_required_gpu_that_is_not_there_gives_125() {
-    run(&[("HIP_VISIBLE_DEVICES", "-1")], "--gpu require echo started").exited(125).never_mentions("started");
+    run(
+        &[("HIP_VISIBLE_DEVICES", "-1")],
+        "--gpu require echo started",
+    )
+    .exited(125)
+    .never_mentions("started");
 }

@@ -12,7 +12,12 @@ pub struct Scratch(TempDir);
 impl Scratch {
     pub fn new() -> Self {
         // As root, a settings file counts only if no other user can write to its folders.
-        Self(tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in("/tmp").unwrap())
+        Self(
+            tempfile::Builder::new()
+                .permissions(PermissionsExt::from_mode(0o700))
+                .tempdir_in("/tmp")
+                .unwrap(),
+        )
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -32,10 +37,17 @@ impl Scratch {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.0).env("PATH", "/usr/bin:/bin");
-        command.env("HOME", self.0.path()).env("TMPDIR", self.0.path());
+        command
+            .env_clear()
+            .current_dir(&self.0)
+            .env("PATH", "/usr/bin:/bin");
+        command
+            .env("HOME", self.0.path())
+            .env("TMPDIR", self.0.path());
         // A machine that has a GPU starts no probe.
-        command.env("ROCM_INIT_VERIFY", "off").env("ROCM_INIT_WARMUP", "off");
+        command
+            .env("ROCM_INIT_VERIFY", "off")
+            .env("ROCM_INIT_WARMUP", "off");
         command
     }
 
@@ -52,7 +64,9 @@ impl Scratch {
 
     /// Any start that gets past its settings makes MIOpen's folders here.
     pub fn is_untouched(&self) -> bool {
-        fs::read_dir(&self.0).unwrap().all(|entry| entry.unwrap().file_name() == "c.yaml")
+        fs::read_dir(&self.0)
+            .unwrap()
+            .all(|entry| entry.unwrap().file_name() == "c.yaml")
     }
 
     /// The run ended with one line of error that has all of `phrases`, and changed nothing.
@@ -62,12 +76,18 @@ impl Scratch {
         for phrase in phrases {
             outcome.logged(phrase);
         }
-        assert!(outcome.stdout.is_empty() && outcome.stderr.lines().count() == 1, "{outcome}");
+        assert!(
+            outcome.stdout.is_empty() && outcome.stderr.lines().count() == 1,
+            "{outcome}"
+        );
         assert!(self.is_untouched(), "files were made by {outcome}");
     }
 }
 
 /// One run in a folder of its own.
 pub fn run(variables: &[(&str, &str)], line: &str) -> Outcome {
-    Scratch::new().rocm_init(line).envs(variables.iter().copied()).finish()
+    Scratch::new()
+        .rocm_init(line)
+        .envs(variables.iter().copied())
+        .finish()
 }

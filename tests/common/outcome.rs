@@ -24,7 +24,9 @@ pub trait Finish {
 impl Finish for Command {
     fn finish(&mut self) -> Outcome {
         let command = format!("{self:?}");
-        let output = self.output().unwrap_or_else(|error| panic!("{command}: {error}"));
+        let output = self
+            .output()
+            .unwrap_or_else(|error| panic!("{command}: {error}"));
         Outcome::new(command, &output)
     }
 }
@@ -32,12 +34,19 @@ impl Finish for Command {
 impl Outcome {
     pub fn new(command: String, output: &Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into();
-        Self { command, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            command,
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// The value on the first `NAME=VALUE` line of stdout.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.stdout.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+        self.stdout
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
     }
 
     #[track_caller]
@@ -101,7 +110,15 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { command, code, stdout, stderr } = self;
-        write!(f, "{command}\nexit: {code:?}\nstdout:\n{stdout}\nstderr:\n{stderr}")
+        let Self {
+            command,
+            code,
+            stdout,
+            stderr,
+        } = self;
+        write!(
+            f,
+            "{command}\nexit: {code:?}\nstdout:\n{stdout}\nstderr:\n{stderr}"
+        )
     }
 }

@@ -9,14 +9,19 @@ use crate::support::{Compose, Engine, Finish, Host, Image, Outcome, Run, owner};
 /// The image's own CMD ran, in a container that rocm-init prepared.
 #[track_caller]
 fn assert_prepared(seen: &Outcome) {
-    seen.has("app", "backend.main:app").has("uid", "999").has("parent", "1");
-    seen.lacks("HSA_OVERRIDE_GFX_VERSION").has("MIOPEN_FIND_MODE", "FAST");
+    seen.has("app", "backend.main:app")
+        .has("uid", "999")
+        .has("parent", "1");
+    seen.lacks("HSA_OVERRIDE_GFX_VERSION")
+        .has("MIOPEN_FIND_MODE", "FAST");
     seen.can_use(&["gpu", "data", "output", "models", "find-db", "kernel-cache"]);
 }
 
 fn like_voicebox(host: &Host, image: Image) -> Run<'_> {
     let mut run = host.run(image);
-    run.gpu().voicebox_mounts().flags("--env=HSA_OVERRIDE_GFX_VERSION=");
+    run.gpu()
+        .voicebox_mounts()
+        .flags("--env=HSA_OVERRIDE_GFX_VERSION=");
     run
 }
 
@@ -41,8 +46,12 @@ on_both_engines!(
 );
 
 fn without_rocm_init_nothing_is_prepared(host: &Host) {
-    let seen = like_voicebox(host, Image::Foreign).flags("--user=voicebox").succeed();
-    seen.has("HSA_OVERRIDE_GFX_VERSION", "").has("gpu", "no").has("output", "no");
+    let seen = like_voicebox(host, Image::Foreign)
+        .flags("--user=voicebox")
+        .succeed();
+    seen.has("HSA_OVERRIDE_GFX_VERSION", "")
+        .has("gpu", "no")
+        .has("output", "no");
 }
 
 fn copied_into_the_image(host: &Host) {
@@ -51,7 +60,10 @@ fn copied_into_the_image(host: &Host) {
 
 fn mounted_over_the_entrypoint(host: &Host) {
     let mut run = like_voicebox(host, Image::Foreign);
-    run.mount(&host.copy_rocm_init("rocm-init"), "/usr/local/bin/entrypoint.sh:ro");
+    run.mount(
+        &host.copy_rocm_init("rocm-init"),
+        "/usr/local/bin/entrypoint.sh:ro",
+    );
     run.flags("--env=ROCM_INIT_USER=voicebox --env=ROCM_INIT_CACHE_DIR=/app/data/cache");
     run.flags("--env=ROCM_INIT_VOLUME=/app/data,/home/voicebox/.cache/huggingface");
     assert_prepared(&run.succeed());
@@ -63,7 +75,8 @@ fn mounted_as_a_new_entrypoint(host: &Host) {
         cache_dir: /app/data/cache\n";
     fs::write(host.path("settings.yaml"), settings).unwrap();
     let mut run = like_voicebox(host, Image::Foreign);
-    run.mount(&host.copy_rocm_init("rocm-init"), "/rocm-init:ro").flags("--entrypoint=/rocm-init");
+    run.mount(&host.copy_rocm_init("rocm-init"), "/rocm-init:ro")
+        .flags("--entrypoint=/rocm-init");
     run.mount(&host.path("settings.yaml"), "/etc/rocm-init.yaml:ro");
 
     run.finish().exited(125).logged("CMD");
@@ -74,8 +87,13 @@ fn mounted_as_a_new_entrypoint(host: &Host) {
 fn mounted_with_flags_and_no_account(host: &Host) {
     let mut run = mounted_by_name(host);
     let words = "--user 1000 --volume /app/data --cache-dir /app/data/cache --gpu require --warmup off -- uvicorn";
-    let seen = run.flags("--volume=/app/data").command(&words.split(' ').collect::<Vec<_>>()).succeed();
-    seen.has("uid", "1000").can_use(&["gpu", "home", "data"]).has("TRITON_CACHE_DIR", "/app/data/cache/triton");
+    let seen = run
+        .flags("--volume=/app/data")
+        .command(&words.split(' ').collect::<Vec<_>>())
+        .succeed();
+    seen.has("uid", "1000")
+        .can_use(&["gpu", "home", "data"])
+        .has("TRITON_CACHE_DIR", "/app/data/cache/triton");
 }
 
 /// The recipe for ComfyUI.
@@ -83,32 +101,50 @@ fn mounted_before_a_script_that_does_not_exec(host: &Host) {
     // The script outlasts the signal, so only a signal to its group can stop the server.
     let script = "trap : TERM; sh -c 'echo ready; exec sleep 600'; exit 7";
     let mut run = mounted_by_name(host);
-    let container = run.flags("--env=ROCM_INIT_SIGNAL_GROUP=true").command(&["--", "sh", "-c", script]).detach();
+    let container = run
+        .flags("--env=ROCM_INIT_SIGNAL_GROUP=true")
+        .command(&["--", "sh", "-c", script])
+        .detach();
     container.ready();
     assert_eq!(container.stop(), "7");
 }
 
 fn an_undeclared_model_cache_is_left_alone(host: &Host) {
-    let seen = like_voicebox(host, Image::Server).flags("--env=ROCM_INIT_VOLUME=/app/data").succeed();
+    let seen = like_voicebox(host, Image::Server)
+        .flags("--env=ROCM_INIT_VOLUME=/app/data")
+        .succeed();
     seen.has("data", "yes").has("models", "no");
 }
 
 /// The recipe for WSL, with an ordinary device and empty files.
 fn wsl_counts_as_a_gpu_with_its_bridge(host: &Host) {
     let mut run = host.run(Image::Server);
-    run.flag(format!("--device={}:/dev/dxg", host.path("hardware/dev/kfd").display()));
-    run.flags("--env=HSA_ENABLE_DXG_DETECTION=1").succeed().has("ROCM_INIT_DEVICE", "cpu").logged("librocdxg.so");
+    run.flag(format!(
+        "--device={}:/dev/dxg",
+        host.path("hardware/dev/kfd").display()
+    ));
+    run.flags("--env=HSA_ENABLE_DXG_DETECTION=1")
+        .succeed()
+        .has("ROCM_INIT_DEVICE", "cpu")
+        .logged("librocdxg.so");
 
     fs::write(host.path("library"), "").unwrap();
     for library in ["libdxcore.so", "librocdxg.so"] {
         run.mount(&host.path("library"), &format!("/usr/lib/{library}:ro"));
     }
-    run.succeed().has("ROCM_INIT_DEVICE", "gpu").lacks("HIP_VISIBLE_DEVICES");
+    run.succeed()
+        .has("ROCM_INIT_DEVICE", "gpu")
+        .lacks("HIP_VISIBLE_DEVICES");
 }
 
 fn mounted_by_name(host: &Host) -> Run<'_> {
     let mut run = host.run(Image::Foreign);
-    run.gpu().mount(&host.copy_rocm_init("rocm-init"), "/usr/local/bin/rocm-init:ro").flags("--entrypoint=rocm-init");
+    run.gpu()
+        .mount(
+            &host.copy_rocm_init("rocm-init"),
+            "/usr/local/bin/rocm-init:ro",
+        )
+        .flags("--entrypoint=rocm-init");
     run
 }
 
@@ -129,7 +165,12 @@ fn compose_dropping_cmd_is_explained() {
     let host = Host::new(Engine::Docker);
     let mut compose = foreign_project(&host);
     compose.add_overlay(json!({"entrypoint": ["rocm-init", "--"]}));
-    compose.run().finish().exited(125).logged("CMD").logged("Compose");
+    compose
+        .run()
+        .finish()
+        .exited(125)
+        .logged("CMD")
+        .logged("Compose");
 }
 
 #[test]
@@ -138,8 +179,17 @@ fn compose_leaves_the_output_folder_to_its_owner() {
     let compose = Compose::new(&host, Image::Foreign);
     let output = host.folder("compose/output", 1000);
 
-    compose.run().succeed().has("output", "no").logged("PUID").logged("user-from");
-    let seen = compose.run().envs([("PUID", "1000"), ("PGID", "1000")]).succeed();
-    seen.has("uid", "1000").can_use(&["gpu", "data", "output", "models"]);
+    compose
+        .run()
+        .succeed()
+        .has("output", "no")
+        .logged("PUID")
+        .logged("user-from");
+    let seen = compose
+        .run()
+        .envs([("PUID", "1000"), ("PGID", "1000")])
+        .succeed();
+    seen.has("uid", "1000")
+        .can_use(&["gpu", "data", "output", "models"]);
     assert_eq!(owner(&output), 1000);
 }

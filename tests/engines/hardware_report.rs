@@ -5,18 +5,28 @@ use crate::support::{Finish, Host, Image, Outcome, ROCM_INIT, Run, in_checkout};
 fn report(host: &Host, run: &mut Run) -> Outcome {
     run.flags("--env=HF_TOKEN=not-for-reports");
     let mut script = host.program(in_checkout("tests/hardware.sh"));
-    script.env("ENGINE", host.engine.program()).env("ROCM_INIT", ROCM_INIT);
+    script
+        .env("ENGINE", host.engine.program())
+        .env("ROCM_INIT", ROCM_INIT);
     let report = script.arg(&run.image).args(&run.flags).finish();
-    report.never_mentions("not-for-reports").never_mentions(&run.image);
+    report
+        .never_mentions("not-for-reports")
+        .never_mentions(&run.image);
     report
 }
 
-on_both_engines!(only_the_simulated_gpus_wrong_results_fail, a_check_that_cannot_run_is_no_pass);
+on_both_engines!(
+    only_the_simulated_gpus_wrong_results_fail,
+    a_check_that_cannot_run_is_no_pass
+);
 
 fn only_the_simulated_gpus_wrong_results_fail(host: &Host) {
     let report = report(host, host.run(Image::Rocm).gpu().small_workload());
-    report.exited(1).printed("a test kernel gave a wrong result on gfx1201").printed(
-        "FAILED  doctor finds no problem\n\
+    report
+        .exited(1)
+        .printed("a test kernel gave a wrong result on gfx1201")
+        .printed(
+            "FAILED  doctor finds no problem\n\
          ok      the GPU is still there after the drop from root\n\
          FAILED  a test kernel gives the right result\n\
          ok      a cold warm-up completes\n\
@@ -25,10 +35,14 @@ fn only_the_simulated_gpus_wrong_results_fail(host: &Host) {
          ok      a stop reaches the server\n\
          ok      --cpu hides the GPU\n\
          n/a     PyTorch's convolutions are right\n",
-    );
+        );
 }
 
 fn a_check_that_cannot_run_is_no_pass(host: &Host) {
     let report = report(host, host.run(Image::Foreign).gpu());
-    report.exited(0).printed("n/a     a test kernel").printed("n/a     a cold warm-up").printed("ok      health");
+    report
+        .exited(0)
+        .printed("n/a     a test kernel")
+        .printed("n/a     a cold warm-up")
+        .printed("ok      health");
 }

@@ -11,7 +11,8 @@ use crate::support::{Container, Engine, Finish, Host, Image, fixture, in_checkou
 
 /// The claim gets a name of this test's own.
 fn read(host: &Host, manifest: &str) -> Value {
-    let text = fs::read_to_string(in_checkout(&format!("compose/kubernetes/{manifest}.yaml"))).unwrap();
+    let text =
+        fs::read_to_string(in_checkout(&format!("compose/kubernetes/{manifest}.yaml"))).unwrap();
     serde_yaml::from_str(&text.replace("voicebox-seed", &host.name())).unwrap()
 }
 
@@ -40,11 +41,16 @@ impl<'a> Pod<'a> {
         adapt(host, &mut spec);
         edit(&mut spec);
 
-        let pod = Self { host, name: format!("{}-{manifest}", host.name()) };
+        let pod = Self {
+            host,
+            name: format!("{}-{manifest}", host.name()),
+        };
         // Podman 4.3 can fail to remove a finished init container, so it is told to keep them.
-        let metadata =
-            json!({"name": pod.name, "annotations": {"io.podman.annotations.init.container.type": "always"}});
-        play(host, &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
+        let metadata = json!({"name": pod.name, "annotations": {"io.podman.annotations.init.container.type": "always"}});
+        play(
+            host,
+            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}),
+        );
         pod
     }
 
@@ -64,12 +70,25 @@ fn push(list: &mut Value, item: Value) {
 }
 
 fn adapt(host: &Host, spec: &mut Value) {
-    let hardware = ["dev/kfd", "dev/dri", "sys/class", "sys/devices/virtual", "sys/module"];
+    let hardware = [
+        "dev/kfd",
+        "dev/dri",
+        "sys/class",
+        "sys/devices/virtual",
+        "sys/module",
+    ];
     let volume_name = |path: &str| path.replace('/', "-");
-    push(&mut spec["volumes"], json!({"name": "fixtures", "hostPath": {"path": host.path("fixtures")}}));
+    push(
+        &mut spec["volumes"],
+        json!({"name": "fixtures", "hostPath": {"path": host.path("fixtures")}}),
+    );
     for path in hardware {
         let source = host.path("hardware").join(path);
-        let kind = if path == "dev/kfd" { "CharDevice" } else { "Directory" };
+        let kind = if path == "dev/kfd" {
+            "CharDevice"
+        } else {
+            "Directory"
+        };
         let volume = json!({"name": volume_name(path), "hostPath": {"path": source, "type": kind}});
         push(&mut spec["volumes"], volume);
     }
@@ -87,8 +106,14 @@ fn adapt(host: &Host, spec: &mut Value) {
                 let mount = json!({"name": volume_name(path), "mountPath": format!("/{path}")});
                 push(&mut container["volumeMounts"], mount);
             }
-            push(&mut container["volumeMounts"], json!({"name": "fixtures", "mountPath": "/fixtures"}));
-            for (name, value) in variables.clone().chain([("ROCM_INIT_WORKLOAD", "/fixtures/workload.txt")]) {
+            push(
+                &mut container["volumeMounts"],
+                json!({"name": "fixtures", "mountPath": "/fixtures"}),
+            );
+            for (name, value) in variables
+                .clone()
+                .chain([("ROCM_INIT_WORKLOAD", "/fixtures/workload.txt")])
+            {
                 push(&mut container["env"], json!({"name": name, "value": value}));
             }
         }
@@ -104,17 +129,23 @@ fn a_replica_starts_warm_from_the_jobs_cache() {
 
     let job = Pod::play(&host, "warm", |_| {});
     let publish = job.container("publish");
-    wait_for("the Job", || (publish.inspect("State.Status") == "exited").then_some(()));
+    wait_for("the Job", || {
+        (publish.inspect("State.Status") == "exited").then_some(())
+    });
     assert_eq!(publish.inspect("State.ExitCode"), "0", "{}", publish.logs());
     drop((publish, job));
 
     let replica = Pod::play(&host, "server", |spec| {
-        spec["containers"][0]["args"] = json!(["/fixtures/story.sh", "layers", "/fixtures/layers.txt"]);
+        spec["containers"][0]["args"] =
+            json!(["/fixtures/story.sh", "layers", "/fixtures/layers.txt"]);
     });
     let server = replica.container("server");
     let logs = server.ready();
     logs.printed("uid=999 gpus=1").has("probes", "0");
-    logs.has("kernels", server.exec(&["sim-kernels", "/app/data"]).stdout.trim());
+    logs.has(
+        "kernels",
+        server.exec(&["sim-kernels", "/app/data"]).stdout.trim(),
+    );
     host.engine("healthcheck run").arg(&server.id).succeed();
     assert_eq!(server.stop(), "0");
 }

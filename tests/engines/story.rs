@@ -11,14 +11,17 @@ const SERVER: &[&str] = &["/story.sh", "decoder", "300"];
 #[track_caller]
 fn serve_one_request(container: Container) -> u32 {
     let logs = container.ready();
-    logs.printed("uid=999 gpus=1 arch=gfx1201").printed("layers=27");
+    logs.printed("uid=999 gpus=1 arch=gfx1201")
+        .printed("layers=27");
     assert!(!logs.mentions("workspace required"), "{logs}");
 
     let kernels = container.exec(&["sim-kernels", "/app/data"]);
     assert_ne!(kernels.stdout.trim(), "0", "{logs}");
     logs.has("kernels", kernels.stdout.trim());
 
-    container.exec(&["cat", "/app/data/server.db"]).printed("started");
+    container
+        .exec(&["cat", "/app/data/server.db"])
+        .printed("started");
     container.exec(&["rocm-init", "health"]).exited(0);
     assert_eq!(container.stop(), "0", "the server exits 0 on TERM");
     logs.get("probes").unwrap().parse().unwrap()
@@ -59,10 +62,17 @@ on_both_engines!(fails_without_rocm_init);
 fn fails_without_rocm_init(host: &Host) {
     let request = |flags| {
         let mut run = host.run(Image::Rocm);
-        run.gpu().voicebox_mounts().flags("--user=voicebox").flags(flags);
+        run.gpu()
+            .voicebox_mounts()
+            .flags("--user=voicebox")
+            .flags(flags);
         run.command(&["sim-server", "decoder", "300"]).finish()
     };
     request("").exited(1).logged("hipErrorNoDevice");
-    request("--group-add=993 --env=HSA_OVERRIDE_GFX_VERSION=").exited(1).logged("hipErrorNoDevice");
-    request("--group-add=993").exited(1).logged("miopenStatusUnknownError");
+    request("--group-add=993 --env=HSA_OVERRIDE_GFX_VERSION=")
+        .exited(1)
+        .logged("hipErrorNoDevice");
+    request("--group-add=993")
+        .exited(1)
+        .logged("miopenStatusUnknownError");
 }

@@ -14,17 +14,32 @@ on_both_engines!(
 
 fn exec_gives_the_servers_identity_and_environment(host: &Host) {
     let mut run = host.run(Image::Server);
-    run.gpu().voicebox_mounts().flags("--env=HSA_OVERRIDE_GFX_VERSION= --env=PUID=1500");
+    run.gpu()
+        .voicebox_mounts()
+        .flags("--env=HSA_OVERRIDE_GFX_VERSION= --env=PUID=1500");
     let container = run.command(SERVE).detach();
     let server = container.ready();
 
-    container.exec(&["uvicorn"]).has("uid", "0").has("HSA_OVERRIDE_GFX_VERSION", "");
+    container
+        .exec(&["uvicorn"])
+        .has("uid", "0")
+        .has("HSA_OVERRIDE_GFX_VERSION", "");
 
     let seen = container.exec(&["rocm-init", "exec", "uvicorn"]);
-    seen.exited(0).has("uid", "1500").lacks("HSA_OVERRIDE_GFX_VERSION");
+    seen.exited(0)
+        .has("uid", "1500")
+        .lacks("HSA_OVERRIDE_GFX_VERSION");
     let identity = ["gid", "groups", "capabilities", "HOME", "USER"];
-    let miopen = ["MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR", "MIOPEN_FIND_MODE"];
-    for name in identity.into_iter().chain(miopen).chain(["ROCM_INIT_DEVICE"]) {
+    let miopen = [
+        "MIOPEN_USER_DB_PATH",
+        "MIOPEN_CUSTOM_CACHE_DIR",
+        "MIOPEN_FIND_MODE",
+    ];
+    for name in identity
+        .into_iter()
+        .chain(miopen)
+        .chain(["ROCM_INIT_DEVICE"])
+    {
         seen.has(name, server.get(name).unwrap());
     }
 }
@@ -32,15 +47,26 @@ fn exec_gives_the_servers_identity_and_environment(host: &Host) {
 fn doctor_as_the_command_changes_nothing(host: &Host) {
     let data = host.folder("data", 0);
     let mut run = host.run(Image::Server);
-    let report = run.gpu().mount(&data, "/app/data").command(&["rocm-init", "doctor"]).finish();
+    let report = run
+        .gpu()
+        .mount(&data, "/app/data")
+        .command(&["rocm-init", "doctor"])
+        .finish();
 
-    report.printed("voicebox").printed("gfx1201").printed("/app/data");
+    report
+        .printed("voicebox")
+        .printed("gfx1201")
+        .printed("/app/data");
     assert_eq!((owner(&data), data.read_dir().unwrap().count()), (0, 0));
 }
 
 fn doctor_in_a_running_container_prints_json(host: &Host) {
     let mut run = host.run(Image::Server);
-    let container = run.gpu().flags("--env=HF_TOKEN=not-for-reports").command(SERVE).detach();
+    let container = run
+        .gpu()
+        .flags("--env=HF_TOKEN=not-for-reports")
+        .command(SERVE)
+        .detach();
     container.ready();
 
     let report = container.exec(&["rocm-init", "doctor", "--json"]);
@@ -58,7 +84,8 @@ fn healthcheck_fails_without_a_gpu(host: &Host) {
 }
 
 fn health(host: &Host, run: &mut Run) -> String {
-    run.flag("--health-cmd=rocm-init health").flags("--health-interval=1s --health-retries=1");
+    run.flag("--health-cmd=rocm-init health")
+        .flags("--health-interval=1s --health-retries=1");
     let container = run.command(SERVE).detach();
     container.ready();
     wait_for("a health check", || {

@@ -24,7 +24,9 @@ struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     fn run(host: &'a Host, command: &[&str]) -> Self {
         let mut run = host.run(Image::Server);
-        let engine = run.command(command).client(&format!("-it --name={}", host.name()));
+        let engine = run
+            .command(command)
+            .client(&format!("-it --name={}", host.name()));
         let pty = nix::pty::openpty(None, None).unwrap();
         let device = || pty.slave.try_clone().unwrap();
         // Only a client whose controlling terminal this is hears of a resize.
@@ -32,7 +34,11 @@ impl<'a> Terminal<'a> {
             .args(["--ctty", "--wait"])
             .arg(engine.get_program())
             .args(engine.get_args())
-            .envs(engine.get_envs().filter_map(|(name, value)| Some((name, value?))))
+            .envs(
+                engine
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
             .stdin(device())
             .stdout(device())
             .stderr(device())
@@ -49,7 +55,14 @@ impl<'a> Terminal<'a> {
             }
         });
         let _container = Container::new(host, &host.name());
-        Self { client, keyboard, device: pty.slave, output, unread: String::new(), _container }
+        Self {
+            client,
+            keyboard,
+            device: pty.slave,
+            output,
+            unread: String::new(),
+            _container,
+        }
     }
 
     fn press(&mut self, keys: &str) {
@@ -58,7 +71,10 @@ impl<'a> Terminal<'a> {
 
     fn resize(&self, rows: &str, columns: &str) {
         let device = self.device.try_clone().unwrap();
-        Command::new("stty").args(["rows", rows, "cols", columns]).stdin(device).succeed();
+        Command::new("stty")
+            .args(["rows", rows, "cols", columns])
+            .stdin(device)
+            .succeed();
     }
 
     #[track_caller]
@@ -80,7 +96,11 @@ impl<'a> Terminal<'a> {
     }
 }
 
-on_both_engines!(ctrl_c_ends_the_server, ctrl_z_stops_a_shells_job, resize_reaches_the_server);
+on_both_engines!(
+    ctrl_c_ends_the_server,
+    ctrl_z_stops_a_shells_job,
+    resize_reaches_the_server
+);
 
 fn ctrl_c_ends_the_server(host: &Host) {
     let script = "echo ready >/dev/stdout && exec sleep 600";

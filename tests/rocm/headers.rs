@@ -28,21 +28,34 @@ const C_NAMES: [(&str, &str); 11] = [
 ];
 
 fn c_name(rust: &str) -> &str {
-    C_NAMES.iter().find(|names| names.0 == rust).map_or(rust, |names| names.1)
+    C_NAMES
+        .iter()
+        .find(|names| names.0 == rust)
+        .map_or(rust, |names| names.1)
 }
 
 fn probe_source() -> String {
-    let files = fs::read_dir(in_checkout("src/probe")).unwrap().map(|file| fs::read_to_string(file.unwrap().path()));
-    files.map(Result::unwrap).filter(|source| source.contains("\nbindings!(")).collect()
+    let files = fs::read_dir(in_checkout("src/probe"))
+        .unwrap()
+        .map(|file| fs::read_to_string(file.unwrap().path()));
+    files
+        .map(Result::unwrap)
+        .filter(|source| source.contains("\nbindings!("))
+        .collect()
 }
 
 fn between<'text>(text: &'text str, open: &str, close: &str) -> &'text str {
-    text.split_once(open).and_then(|(_, rest)| rest.split_once(close)).expect(open).0
+    text.split_once(open)
+        .and_then(|(_, rest)| rest.split_once(close))
+        .expect(open)
+        .0
 }
 
 /// `name: type, ...`
 fn typed_names(list: &str) -> impl Iterator<Item = (&str, &str)> {
-    list.split(',').filter_map(|pair| pair.split_once(':')).map(|(name, kind)| (name.trim(), kind.trim()))
+    list.split(',')
+        .filter_map(|pair| pair.split_once(':'))
+        .map(|(name, kind)| (name.trim(), kind.trim()))
 }
 
 /// A C condition: values of the C type `c` are passed and stored as those of the Rust type.
@@ -70,17 +83,34 @@ fn is_like(c: &str, rust: &str) -> String {
 }
 
 fn function_checks(source: &str, prototypes: &str) -> Vec<String> {
-    let blocks = source.split("\nbindings!(").skip(1).map(|rest| between(rest, "{", "});"));
+    let blocks = source
+        .split("\nbindings!(")
+        .skip(1)
+        .map(|rest| between(rest, "{", "});"));
     let mut checks = Vec::new();
     for function in blocks.flat_map(|block| block.split("fn ").skip(1)) {
         let (name, arguments) = function.split_once('(').unwrap();
-        let rust: Vec<_> = typed_names(arguments.split_once(')').unwrap().0).map(|(_, kind)| kind).collect();
-        let prototype = prototypes.lines().find(|line| line.contains(&format!(" {name} ("))).expect(name);
-        let c: Vec<_> = between(prototype, " (", ");").split(", ").filter(|kind| *kind != "void").collect();
+        let rust: Vec<_> = typed_names(arguments.split_once(')').unwrap().0)
+            .map(|(_, kind)| kind)
+            .collect();
+        let prototype = prototypes
+            .lines()
+            .find(|line| line.contains(&format!(" {name} (")))
+            .expect(name);
+        let c: Vec<_> = between(prototype, " (", ");")
+            .split(", ")
+            .filter(|kind| *kind != "void")
+            .collect();
         let result = between(prototype, "extern ", " ");
-        let types = c.iter().zip(&rust).chain([(&result, &"c_int")]).map(|(c, rust)| is_like(c, rust));
+        let types = c
+            .iter()
+            .zip(&rust)
+            .chain([(&result, &"c_int")])
+            .map(|(c, rust)| is_like(c, rust));
         let conditions = types.chain([format!("{} == {}", c.len(), rust.len())]);
-        checks.extend(conditions.map(|condition| format!("static_assert({condition}, \"wrong {name}\");")));
+        checks.extend(
+            conditions.map(|condition| format!("static_assert({condition}, \"wrong {name}\");")),
+        );
     }
     checks
 }
@@ -89,16 +119,31 @@ fn function_checks(source: &str, prototypes: &str) -> Vec<String> {
 fn struct_checks(source: &str) -> Vec<String> {
     let mut checks = Vec::new();
     for (at, _) in source.match_indices("#[repr(C)]") {
-        let (c, name) = (source[..at].rsplit('`').nth(1).unwrap(), between(&source[at..], "struct ", " "));
+        let (c, name) = (
+            source[..at].rsplit('`').nth(1).unwrap(),
+            between(&source[at..], "struct ", " "),
+        );
         let fields: Vec<_> = typed_names(between(&source[at..], "{", "}")).collect();
-        let twin: String = fields.iter().map(|(field, kind)| format!("{kind} {field}; ")).collect();
-        checks.push(format!("typedef {c} {name}; typedef int c_int; typedef float f32; typedef size_t usize;"));
+        let twin: String = fields
+            .iter()
+            .map(|(field, kind)| format!("{kind} {field}; "))
+            .collect();
+        checks.push(format!(
+            "typedef {c} {name}; typedef int c_int; typedef float f32; typedef size_t usize;"
+        ));
         checks.push(format!("struct {name} {{ {twin} }};"));
-        checks.push(format!("static_assert(sizeof(struct {name}) == sizeof({c}), \"wrong {name}\");"));
+        checks.push(format!(
+            "static_assert(sizeof(struct {name}) == sizeof({c}), \"wrong {name}\");"
+        ));
         for (field, kind) in fields {
-            let is_in_place = format!("offsetof(struct {name}, {field}) == offsetof({c}, {})", c_name(field));
+            let is_in_place = format!(
+                "offsetof(struct {name}, {field}) == offsetof({c}, {})",
+                c_name(field)
+            );
             let is_alike = is_like(&format!("typeof((({c} *)0)->{})", c_name(field)), kind);
-            checks.push(format!("static_assert({is_in_place} && {is_alike}, \"wrong {name}\");"));
+            checks.push(format!(
+                "static_assert({is_in_place} && {is_alike}, \"wrong {name}\");"
+            ));
         }
     }
     checks
@@ -106,14 +151,26 @@ fn struct_checks(source: &str) -> Vec<String> {
 
 /// `const NAME: c_int = 2;`, `98 => "hipError...",` and `Dtype::Fp16 => 0,`.
 fn constant_checks(source: &str) -> Vec<String> {
-    let pairs = source.lines().map(|line| line.trim().trim_end_matches([',', ';'])).filter_map(|line| {
-        line.strip_prefix("const ").and_then(|rest| rest.split_once(": c_int = ")).or_else(|| {
-            let (left, right) = line.split_once(" => ")?;
-            let is_name = right.starts_with("\"hip") || right.starts_with("\"miopen");
-            (is_name || right.parse::<i32>().is_ok()).then(|| (left, right.trim_matches('"')))
-        })
-    });
-    let check = |(left, right)| format!("static_assert({} == {}, \"wrong {left}\");", c_name(left), c_name(right));
+    let pairs = source
+        .lines()
+        .map(|line| line.trim().trim_end_matches([',', ';']))
+        .filter_map(|line| {
+            line.strip_prefix("const ")
+                .and_then(|rest| rest.split_once(": c_int = "))
+                .or_else(|| {
+                    let (left, right) = line.split_once(" => ")?;
+                    let is_name = right.starts_with("\"hip") || right.starts_with("\"miopen");
+                    (is_name || right.parse::<i32>().is_ok())
+                        .then(|| (left, right.trim_matches('"')))
+                })
+        });
+    let check = |(left, right)| {
+        format!(
+            "static_assert({} == {}, \"wrong {left}\");",
+            c_name(left),
+            c_name(right)
+        )
+    };
     pairs.map(check).collect()
 }
 
@@ -121,11 +178,24 @@ fn compile_checks(source: &str) -> Outcome {
     let sim = Sim::new();
     let compile = |text: &str| {
         fs::write(sim.path("check.c"), format!("{INCLUDES}{text}")).unwrap();
-        sim.command(&["sh", "-c", "cd /app/data && gcc -std=gnu23 -fsyntax-only -aux-info prototypes check.c"]).finish()
+        sim.command(&[
+            "sh",
+            "-c",
+            "cd /app/data && gcc -std=gnu23 -fsyntax-only -aux-info prototypes check.c",
+        ])
+        .finish()
     };
     compile("").exited(0);
     let prototypes = fs::read_to_string(sim.path("prototypes")).unwrap();
-    compile(&[struct_checks(source), function_checks(source, &prototypes), constant_checks(source)].concat().join("\n"))
+    compile(
+        &[
+            struct_checks(source),
+            function_checks(source, &prototypes),
+            constant_checks(source),
+        ]
+        .concat()
+        .join("\n"),
+    )
 }
 
 #[test]
@@ -136,18 +206,44 @@ fn every_binding_struct_and_constant_matches_the_headers() {
 #[test]
 fn each_kind_of_mistake_would_be_caught() {
     let mistakes = [
-        ("fn hipSetDevice(device: c_int)", "fn hipSetDevice()", "hipSetDevice"),
-        ("address: *mut Pointer, bytes: usize", "address: *mut Pointer, bytes: c_int", "hipMalloc"),
-        ("count: *mut c_int", "count: *mut usize", "hipGetDeviceCount"),
+        (
+            "fn hipSetDevice(device: c_int)",
+            "fn hipSetDevice()",
+            "hipSetDevice",
+        ),
+        (
+            "address: *mut Pointer, bytes: usize",
+            "address: *mut Pointer, bytes: c_int",
+            "hipMalloc",
+        ),
+        (
+            "count: *mut c_int",
+            "count: *mut usize",
+            "hipGetDeviceCount",
+        ),
         ("alpha: *const f32", "alpha: f32", "rocblas_sgemm"),
-        ("exhaustive: bool", "exhaustive: c_int", "miopenFindConvolutionForwardAlgorithm"),
+        (
+            "exhaustive: bool",
+            "exhaustive: c_int",
+            "miopenFindConvolutionForwardAlgorithm",
+        ),
         ("memory: usize", "memory: c_int", "Performance"),
-        ("NO_TRANSPOSE: c_int = 111", "NO_TRANSPOSE: c_int = 112", "NO_TRANSPOSE"),
+        (
+            "NO_TRANSPOSE: c_int = 111",
+            "NO_TRANSPOSE: c_int = 112",
+            "NO_TRANSPOSE",
+        ),
         ("209 => ", "208 => ", "208"),
         ("Dtype::Bf16 => 5", "Dtype::Bf16 => 4", "Dtype::Bf16"),
     ];
-    let outcome = compile_checks(&mistakes.iter().fold(probe_source(), |text, (from, to, _)| text.replace(from, to)));
+    let outcome = compile_checks(
+        &mistakes
+            .iter()
+            .fold(probe_source(), |text, (from, to, _)| text.replace(from, to)),
+    );
     for (_, _, name) in mistakes {
-        outcome.exited(1).logged(&format!("static assertion failed: \"wrong {name}\""));
+        outcome
+            .exited(1)
+            .logged(&format!("static assertion failed: \"wrong {name}\""));
     }
 }

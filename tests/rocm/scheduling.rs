@@ -7,7 +7,9 @@ use std::fs::{self, File};
 
 /// Shapes that each need a kernel of their own.
 fn distinct_shapes(count: u32) -> String {
-    (2..2 + count).map(|width| format!("MIOpenDriver conv -n 1 -c 4 -H 80 -W 80 -k 4 -y 2 -x {width} -F 1\n")).collect()
+    (2..2 + count)
+        .map(|width| format!("MIOpenDriver conv -n 1 -c 4 -H 80 -W 80 -k 4 -y 2 -x {width} -F 1\n"))
+        .collect()
 }
 
 #[test]
@@ -19,12 +21,22 @@ fn eight_containers_on_one_cache_compile_once() {
         let starts = [(); 8].map(|()| scope.spawn(|| sim.request("", "layers /app/data/layers")));
         starts.map(|start| start.join().unwrap()).into()
     });
-    assert_eq!(starts.iter().filter(|start| start.mentions("warming MIOpen")).count(), 1);
+    assert_eq!(
+        starts
+            .iter()
+            .filter(|start| start.mentions("warming MIOpen"))
+            .count(),
+        1
+    );
     for start in starts {
-        start.has("compiled", "0").never_mentions("rocm-init: warning");
+        start
+            .has("compiled", "0")
+            .never_mentions("rocm-init: warning");
     }
     let check = "sqlite3 $(find /app/data -name '*.ukdb') 'pragma integrity_check'";
-    sim.command(&["rocm-init", "exec", "sh", "-c", check]).succeed().printed("ok");
+    sim.command(&["rocm-init", "exec", "sh", "-c", check])
+        .succeed()
+        .printed("ok");
 }
 
 #[test]
@@ -33,8 +45,11 @@ fn a_container_waits_for_another_only_until_its_timeout() {
     sim.workload(SHAPE).run("rocm-init warm").exited(0);
     let lock = File::open(&sim.files("warm.lock")[0]).unwrap();
     lock.lock().unwrap();
-    sim.workload(&distinct_shapes(1)).env("ROCM_INIT_WARMUP_TIMEOUT=200ms");
-    sim.run("rocm-init echo served").printed("served").logged("another container");
+    sim.workload(&distinct_shapes(1))
+        .env("ROCM_INIT_WARMUP_TIMEOUT=200ms");
+    sim.run("rocm-init echo served")
+        .printed("served")
+        .logged("another container");
     sim.run("rocm-init warm").exited(1);
 }
 
@@ -42,25 +57,34 @@ fn a_container_waits_for_another_only_until_its_timeout() {
 fn progress_survives_a_kill() {
     let mut sim = Sim::new();
     sim.workload(&distinct_shapes(30));
-    let script =
-        "rocm-init warm & until find /app/data -name '*.done' -size +0 | grep -q .; do sleep 0.05; done; kill -9 $!";
+    let script = "rocm-init warm & until find /app/data -name '*.done' -size +0 | grep -q .; do sleep 0.05; done; kill -9 $!";
     sim.command(&["sh", "-c", script]).succeed();
-    sim.run("rocm-init warm").exited(0).logged("warming").never_mentions("with 30 shapes").logged("holds 30 kernels");
+    sim.run("rocm-init warm")
+        .exited(0)
+        .logged("warming")
+        .never_mentions("with 30 shapes")
+        .logged("holds 30 kernels");
 }
 
 #[test]
 fn two_timeouts_without_progress_end_the_retries() {
     let mut sim = Sim::new();
     sim.workload(SHAPE).env("ROCM_INIT_WARMUP_TIMEOUT=1ms");
-    sim.run("rocm-init echo served").printed("served").logged("the next start goes on");
+    sim.run("rocm-init echo served")
+        .printed("served")
+        .logged("the next start goes on");
     sim.run("rocm-init true").logged("later starts skip it");
     sim.run("rocm-init true").exited(0).never_mentions("warm");
-    sim.run("rocm-init --warmup-timeout 10m true").logged("warmed");
+    sim.run("rocm-init --warmup-timeout 10m true")
+        .logged("warmed");
 }
 
 #[test]
 fn no_probe_runs_before_an_interactive_shell() {
-    Sim::new().run("rocm-init --verify on --log-level debug bash").exited(0).never_mentions("started the probe");
+    Sim::new()
+        .run("rocm-init --verify on --log-level debug bash")
+        .exited(0)
+        .never_mentions("started the probe");
 }
 
 #[test]
@@ -73,7 +97,9 @@ fn the_background_probe_is_nice_and_ends_while_the_server_runs() {
         echo left=$(probes | wc -l)";
     let mut sim = Sim::new();
     sim.workload(&distinct_shapes(4));
-    let start = sim.command(&["rocm-init", "--warmup", "background", "sh", "-c", script]).succeed();
+    let start = sim
+        .command(&["rocm-init", "--warmup", "background", "sh", "-c", script])
+        .succeed();
     start.printed("nice=19 server=0").has("left", "0");
     sim.run("rocm-init true").never_mentions("warming");
 }
@@ -84,7 +110,12 @@ fn the_background_probe_ends_with_the_server() {
     let script = format!(
         "env rocm-init --warmup background sh -c '{wait}'; echo status=$?; echo left=$(grep -ls ^rocm-init /proc/[0-9]*/cmdline)"
     );
-    Sim::new().command(&["sh", "-c", &script]).succeed().has("status", "7").has("left", "").never_mentions("warmed");
+    Sim::new()
+        .command(&["sh", "-c", &script])
+        .succeed()
+        .has("status", "7")
+        .has("left", "")
+        .never_mentions("warmed");
 }
 
 #[test]
@@ -93,7 +124,10 @@ fn a_warm_up_command_runs_once_in_place_of_the_shapes() {
     fs::write(sim.path("layers"), LAYER).unwrap();
     sim.env("ROCM_INIT_WARMUP_COMMAND=sim-server layers '/app/data/layers'");
     let first = sim.request("", "layers /app/data/layers");
-    first.has("compiled", "0").logged("uid=999 gpus=1").never_mentions("shapes");
+    first
+        .has("compiled", "0")
+        .logged("uid=999 gpus=1")
+        .never_mentions("shapes");
     sim.run("rocm-init true").never_mentions("warm-up");
     sim.run("rocm-init health").exited(0);
 }
@@ -102,9 +136,16 @@ fn a_warm_up_command_runs_once_in_place_of_the_shapes() {
 fn a_failing_warm_up_command_spoils_the_verdict_until_warm_passes() {
     let mut sim = Sim::new();
     sim.env("ROCM_INIT_WARMUP_COMMAND=test -d /app/data/ready");
-    sim.run("rocm-init printenv ROCM_INIT_DEVICE").exited(0).printed("gpu").logged("exit status: 1");
-    sim.run("rocm-init health").exited(1).printed("the warm-up command test failed");
-    sim.run("rocm-init --gpu require true").exited(125).never_mentions("running the warm-up command");
+    sim.run("rocm-init printenv ROCM_INIT_DEVICE")
+        .exited(0)
+        .printed("gpu")
+        .logged("exit status: 1");
+    sim.run("rocm-init health")
+        .exited(1)
+        .printed("the warm-up command test failed");
+    sim.run("rocm-init --gpu require true")
+        .exited(125)
+        .never_mentions("running the warm-up command");
     fs::create_dir(sim.path("ready")).unwrap();
     sim.run("rocm-init warm").exited(0);
     sim.run("rocm-init health").exited(0);
@@ -113,9 +154,13 @@ fn a_failing_warm_up_command_spoils_the_verdict_until_warm_passes() {
 #[test]
 fn a_hanging_warm_up_command_is_killed_and_spoils_nothing() {
     let mut sim = Sim::new();
-    sim.env("ROCM_INIT_WARMUP_COMMAND=sleep 1000").env("ROCM_INIT_WARMUP_TIMEOUT=100ms");
+    sim.env("ROCM_INIT_WARMUP_COMMAND=sleep 1000")
+        .env("ROCM_INIT_WARMUP_TIMEOUT=100ms");
     let script = "echo left=$(grep -ls ^sleep /proc/[0-9]*/cmdline)";
-    sim.command(&["rocm-init", "--gpu", "require", "sh", "-c", script]).succeed().has("left", "").logged("timed out");
+    sim.command(&["rocm-init", "--gpu", "require", "sh", "-c", script])
+        .succeed()
+        .has("left", "")
+        .logged("timed out");
     sim.run("rocm-init health").exited(0);
 }
 
@@ -135,7 +180,14 @@ fn the_workers_fit_the_cores_and_the_memory_limit() {
             .count()
     };
     // The first probe is replaced after one shape.
-    assert_eq!([probes("max", "0,1"), probes("max", "0"), probes("1000000000", "0,1")], [3, 2, 2]);
+    assert_eq!(
+        [
+            probes("max", "0,1"),
+            probes("max", "0"),
+            probes("1000000000", "0,1")
+        ],
+        [3, 2, 2]
+    );
 }
 
 #[test]
@@ -143,11 +195,19 @@ fn a_probe_that_keeps_crashing_or_cannot_load_never_stops_the_server() {
     let mut sim = Sim::new();
     let crash = "while :; do kill -SEGV $(grep -ls ^rocm-init-probe /proc/[0-9]*/cmdline | cut -d / -f 3); done 2>&-";
     let script = format!("{crash} & exec rocm-init echo served");
-    sim.command(&["sh", "-c", &script]).succeed().printed("served").logged("the probe died of SIGSEGV");
-    sim.run("rocm-init --log-level debug true").exited(0).never_mentions("started the probe");
+    sim.command(&["sh", "-c", &script])
+        .succeed()
+        .printed("served")
+        .logged("the probe died of SIGSEGV");
+    sim.run("rocm-init --log-level debug true")
+        .exited(0)
+        .never_mentions("started the probe");
 
     fs::write(sim.path("libMIOpen.so"), "not a library").unwrap();
     sim.env("ROCM_INIT_ROCM_PATH=/app/data");
-    sim.run("rocm-init echo served").exited(0).printed("served").logged("cannot warm MIOpen");
+    sim.run("rocm-init echo served")
+        .exited(0)
+        .printed("served")
+        .logged("cannot warm MIOpen");
     sim.run("rocm-init warm").exited(1).logged("libMIOpen.so");
 }

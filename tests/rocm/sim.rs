@@ -25,9 +25,18 @@ impl Sim {
     pub fn new() -> Self {
         let data = TempDir::new().unwrap();
         fs::set_permissions(data.path(), fs::Permissions::from_mode(0o755)).unwrap();
-        let mut sim = Self { data, options: Vec::new() };
-        sim.option("--bind", &format!("{}:/app/data", sim.data.path().display()));
-        sim.option("--bind", &format!("{ROCM_INIT}:/usr/local/bin/rocm-init:ro"));
+        let mut sim = Self {
+            data,
+            options: Vec::new(),
+        };
+        sim.option(
+            "--bind",
+            &format!("{}:/app/data", sim.data.path().display()),
+        );
+        sim.option(
+            "--bind",
+            &format!("{ROCM_INIT}:/usr/local/bin/rocm-init:ro"),
+        );
         for variable in IMAGE {
             sim.env(variable);
         }
@@ -58,7 +67,8 @@ impl Sim {
 
     /// Runs a command whose words hold no spaces.
     pub fn run(&self, words: &str) -> Outcome {
-        self.command(&words.split_whitespace().collect::<Vec<_>>()).finish()
+        self.command(&words.split_whitespace().collect::<Vec<_>>())
+            .finish()
     }
 }
 
@@ -77,13 +87,19 @@ impl Sim {
         let script = format!(
             "before=$(sim-kernels /app/data); sim-server {words}; echo compiled=$(($(sim-kernels /app/data) - before))"
         );
-        let start = ["rocm-init"].into_iter().chain(options.split_whitespace()).chain(["--", "sh", "-ec", &script]);
+        let start = ["rocm-init"]
+            .into_iter()
+            .chain(options.split_whitespace())
+            .chain(["--", "sh", "-ec", &script]);
         self.command(&start.collect::<Vec<_>>()).succeed()
     }
 
     /// The files in the volume whose names end like this.
     pub fn files(&self, ending: &str) -> Vec<PathBuf> {
-        let found = Command::new("find").arg(self.path("")).args(["-name", &format!("*{ending}")]).succeed();
+        let found = Command::new("find")
+            .arg(self.path(""))
+            .args(["-name", &format!("*{ending}")])
+            .succeed();
         found.stdout.lines().map(PathBuf::from).collect()
     }
 }

@@ -20,7 +20,9 @@ const EVERY_KIND: &str = "\
 ";
 
 fn log_of(sim: &Sim, request: &str) -> String {
-    let log = sim.run(&format!("env MIOPEN_ENABLE_LOGGING_CMD=1 MIOPEN_FIND_MODE=FAST sim-server {request}"));
+    let log = sim.run(&format!(
+        "env MIOPEN_ENABLE_LOGGING_CMD=1 MIOPEN_FIND_MODE=FAST sim-server {request}"
+    ));
     log.exited(0)
         .stderr
         .lines()
@@ -29,15 +31,24 @@ fn log_of(sim: &Sim, request: &str) -> String {
 }
 
 fn recorded_keys(sim: &Sim) -> BTreeSet<String> {
-    let text: String = sim.files(".ufdb.txt").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    text.lines().map(|line| line.split('=').next().unwrap().to_owned()).collect()
+    let text: String = sim
+        .files(".ufdb.txt")
+        .iter()
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect();
+    text.lines()
+        .map(|line| line.split('=').next().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn a_replayed_log_leaves_nothing_to_compile_at_new_lengths() {
     let mut sim = Sim::new();
     let log = log_of(&sim, "decoder 120");
-    sim.workload(&log).request("", "decoder 77").has("compiled", "0").never_mentions("warning:");
+    sim.workload(&log)
+        .request("", "decoder 77")
+        .has("compiled", "0")
+        .never_mentions("warning:");
     for request in ["decoder 1", "decoder 20", "decoder 310"] {
         sim.request("", request).has("compiled", "0");
     }
@@ -53,15 +64,25 @@ fn both_forms_give_the_keys_that_miopen_gives_the_server() {
     assert_eq!(keys.len(), EVERY_KIND.lines().count(), "{keys:#?}");
 
     // In this mode the server would record any key that is not there yet.
-    sim.request("--find-mode default --warmup off", "layers /app/data/layers").never_mentions("workspace required");
+    sim.request(
+        "--find-mode default --warmup off",
+        "layers /app/data/layers",
+    )
+    .never_mentions("workspace required");
     assert_eq!(recorded_keys(&sim), keys);
 
     let find_db = sim.files(".ufdb.txt").remove(0);
     let channels_last = "8-20-20-3x3-16-20-20-1-1x1-1x1-1x1-0-NHWC-NHWC-NHWC-FP16-F";
-    sim.workload(&format!("{}{channels_last}\n", fs::read_to_string(&find_db).unwrap()));
+    sim.workload(&format!(
+        "{}{channels_last}\n",
+        fs::read_to_string(&find_db).unwrap()
+    ));
     fs::remove_file(find_db).unwrap();
     sim.run("rocm-init warm --tune").exited(0);
-    assert_eq!(recorded_keys(&sim), keys.into_iter().chain([channels_last.to_owned()]).collect());
+    assert_eq!(
+        recorded_keys(&sim),
+        keys.into_iter().chain([channels_last.to_owned()]).collect()
+    );
 }
 
 #[test]
@@ -79,9 +100,13 @@ fn tune_ends_the_workspace_warnings_of_the_default_find_mode() {
 
 #[test]
 fn thousands_of_lengths_collapse_to_a_few_shapes() {
-    let line = |length| format!("MIOpenDriver conv -n 1 -c 16 -H 1 -W {length} -k 16 -y 1 -x 3 -F 1\n");
+    let line =
+        |length| format!("MIOpenDriver conv -n 1 -c 16 -H 1 -W {length} -k 16 -y 1 -x 3 -F 1\n");
     let mut sim = Sim::new();
-    sim.workload(&(3..5000).map(line).collect::<String>()).run("rocm-init warm").exited(0).logged("with 3 shapes");
+    sim.workload(&(3..5000).map(line).collect::<String>())
+        .run("rocm-init warm")
+        .exited(0)
+        .logged("with 3 shapes");
 }
 
 #[test]
@@ -92,15 +117,23 @@ fn bad_and_oversized_shapes_are_reported_and_the_rest_run() {
     fs::write(sim.path("layers"), LAYER).unwrap();
     sim.workload(&format!("starting\n{malformed}\n{oversized}\n{SHAPE}"));
     let first = sim.request("", "layers /app/data/layers");
-    first.has("compiled", "0").logged("/app/data/workload.txt:2").logged(oversized).logged("MiB free");
-    sim.run("rocm-init --log-level debug true").exited(0).never_mentions("started the probe");
+    first
+        .has("compiled", "0")
+        .logged("/app/data/workload.txt:2")
+        .logged(oversized)
+        .logged("MiB free");
+    sim.run("rocm-init --log-level debug true")
+        .exited(0)
+        .never_mentions("started the probe");
 }
 
 #[test]
 fn a_missing_workload_warns_a_start_and_fails_warm() {
     let sim = Sim::new();
     for _ in 0..2 {
-        sim.run("rocm-init --workload /app/none.log true").exited(0).logged("cannot use the workload /app/none.log");
+        sim.run("rocm-init --workload /app/none.log true")
+            .exited(0)
+            .logged("cannot use the workload /app/none.log");
     }
     sim.run("rocm-init warm --workload /app/none.log").exited(1);
 }
@@ -109,16 +142,32 @@ fn a_missing_workload_warns_a_start_and_fails_warm() {
 fn a_changed_workload_runs_only_its_new_shapes() {
     let mut sim = Sim::new();
     sim.workload(SHAPE).run("rocm-init true").logged("warmed");
-    sim.workload(&format!("# the same\n{SHAPE}")).run("rocm-init true").never_mentions("warming");
-    sim.workload(&format!("{SHAPE}4-42-42-3x3-4-40-40-1-0x0-1x1-1x1-0-NCHW-FP16-F\n"));
+    sim.workload(&format!("# the same\n{SHAPE}"))
+        .run("rocm-init true")
+        .never_mentions("warming");
+    sim.workload(&format!(
+        "{SHAPE}4-42-42-3x3-4-40-40-1-0x0-1x1-1x1-0-NCHW-FP16-F\n"
+    ));
     sim.run("rocm-init true").logged("with 1 shape\n");
 }
 
 #[test]
 fn each_gpu_model_is_warmed_once() {
     let mut sim = Sim::new();
-    sim.option("--gpu", "gfx1201").option("--gpu", "gfx1201").option("--gpu", "gfx1100").workload(SHAPE);
+    sim.option("--gpu", "gfx1201")
+        .option("--gpu", "gfx1201")
+        .option("--gpu", "gfx1100")
+        .workload(SHAPE);
     let warm = sim.run("rocm-init warm");
-    warm.exited(0).logged("warmed MIOpen for gfx1201").logged("warmed MIOpen for gfx1100");
-    assert_eq!((warm.stderr.matches("warmed").count(), sim.files(".ukdb").len()), (2, 2), "{warm}");
+    warm.exited(0)
+        .logged("warmed MIOpen for gfx1201")
+        .logged("warmed MIOpen for gfx1100");
+    assert_eq!(
+        (
+            warm.stderr.matches("warmed").count(),
+            sim.files(".ukdb").len()
+        ),
+        (2, 2),
+        "{warm}"
+    );
 }

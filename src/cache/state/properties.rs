@@ -14,7 +14,10 @@ where
     let text = encode(&record).unwrap();
     let ends: Vec<_> = text.char_indices().map(|(at, _)| at).collect();
     prop_assert_eq!(decode::<T>(&text[..*cut.get(&ends)]), None);
-    prop_assert_eq!(decode::<T>(&text.replacen("\"version\":1", "\"version\":2", 1)), None);
+    prop_assert_eq!(
+        decode::<T>(&text.replacen("\"version\":1", "\"version\":2", 1)),
+        None
+    );
     prop_assert_eq!(decode(&text), Some(record));
     Ok(())
 }

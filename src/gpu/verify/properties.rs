@@ -34,6 +34,14 @@ fn version_1_checks_still_load() {
             r#"{{"version":1,"record":{{"outcome":"{name}","detail":"d","boot_id":"b","timeout":{{"secs":30,"nanos":0}}}}}}"#
         );
         let timeout = Duration::from_secs(30);
-        assert_eq!(decode(&text), Some(Check { outcome, detail: "d".into(), boot_id: "b".into(), timeout }));
+        assert_eq!(
+            decode(&text),
+            Some(Check {
+                outcome,
+                detail: "d".into(),
+                boot_id: "b".into(),
+                timeout
+            })
+        );
     }
 }

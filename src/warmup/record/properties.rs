@@ -8,7 +8,8 @@ fn progress() -> impl Strategy<Value = Progress> {
         Just(Progress::Started),
         Just(Progress::Complete),
         any::<String>().prop_map(|detail| Progress::Failed { detail }),
-        any::<(u32, Duration)>().prop_map(|(stalls, timeout)| Progress::TimedOut { stalls, timeout }),
+        any::<(u32, Duration)>()
+            .prop_map(|(stalls, timeout)| Progress::TimedOut { stalls, timeout }),
     ]
 }
 
@@ -31,16 +32,32 @@ fn version_1_records_still_load() {
     for (stored, progress) in [
         (r#""started""#, Progress::Started),
         (r#""complete""#, Progress::Complete),
-        (r#"{"failed":{"detail":"status 7"}}"#, Progress::Failed { detail: "status 7".into() }),
+        (
+            r#"{"failed":{"detail":"status 7"}}"#,
+            Progress::Failed {
+                detail: "status 7".into(),
+            },
+        ),
         (
             r#"{"timed-out":{"stalls":2,"timeout":{"secs":30,"nanos":0}}}"#,
-            Progress::TimedOut { stalls: 2, timeout: Duration::from_secs(30) },
+            Progress::TimedOut {
+                stalls: 2,
+                timeout: Duration::from_secs(30),
+            },
         ),
     ] {
         let text = format!(
             r#"{{"version":1,"record":{{"workload":"w","progress":{stored},"boot_id":"b","files":[["a.ukdb",4096]]}}}}"#
         );
         let files = vec![("a.ukdb".into(), 4096)];
-        assert_eq!(decode(&text), Some(Record { workload: "w".into(), progress, boot_id: "b".into(), files }));
+        assert_eq!(
+            decode(&text),
+            Some(Record {
+                workload: "w".into(),
+                progress,
+                boot_id: "b".into(),
+                files
+            })
+        );
     }
 }

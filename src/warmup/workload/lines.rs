@@ -12,14 +12,16 @@ const ESCAPE: char = '\u{1b}';
 pub fn each(mut source: impl Read, mut visit: impl FnMut(usize, &str) -> Result<()>) -> Result<()> {
     let (mut bytes, mut number) = (Vec::new(), 1);
     loop {
-        let is_last = ((&mut source).take(CHUNK_BYTES).read_to_end(&mut bytes)? as u64) < CHUNK_BYTES;
+        let is_last =
+            ((&mut source).take(CHUNK_BYTES).read_to_end(&mut bytes)? as u64) < CHUNK_BYTES;
         // Shapes are ASCII, so this is all the decoding that PowerShell's UTF-16 needs.
         if memchr::memchr(0, &bytes).is_some() {
             bytes.retain(|byte| !matches!(byte, 0 | 0xfe | 0xff));
         }
         let last_break = memchr::memrchr2(b'\n', b'\r', &bytes).filter(|_| !is_last);
         let whole = &bytes[..last_break.map_or(bytes.len(), |at| at + 1)];
-        let text = plain(str::from_utf8(whole).map_or_else(|_| String::from_utf8_lossy(whole), Cow::from));
+        let text =
+            plain(str::from_utf8(whole).map_or_else(|_| String::from_utf8_lossy(whole), Cow::from));
         let mut start = 0;
         // Progress bars end their lines with a bare CR.
         for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
@@ -42,16 +44,23 @@ fn plain(mut text: Cow<'_, str>) -> Cow<'_, str> {
         text = replace(&text, '\\', |rest| match rest.split_at_checked(1) {
             Some(("n" | "r", rest)) => ("\r", rest),
             Some(("t", rest)) => (" ", rest),
-            _ => {
-                rest.strip_prefix("u001b").or(rest.strip_prefix("u001B")).map_or(("\\", rest), |rest| ("\u{1b}", rest))
-            }
+            _ => rest
+                .strip_prefix("u001b")
+                .or(rest.strip_prefix("u001B"))
+                .map_or(("\\", rest), |rest| ("\u{1b}", rest)),
         })
         .into();
     }
     if text.contains(ESCAPE) {
         text = replace(&text, ESCAPE, |rest| {
-            let code = rest.trim_start_matches(|letter: char| letter.is_ascii_digit() || "[;?".contains(letter));
-            ("", code.strip_prefix(|last: char| last.is_ascii_alphabetic()).unwrap_or(code))
+            let code = rest.trim_start_matches(|letter: char| {
+                letter.is_ascii_digit() || "[;?".contains(letter)
+            });
+            (
+                "",
+                code.strip_prefix(|last: char| last.is_ascii_alphabetic())
+                    .unwrap_or(code),
+            )
         })
         .into();
     }
@@ -62,5 +71,8 @@ fn plain(mut text: Cow<'_, str>) -> Cow<'_, str> {
 fn replace(text: &str, mark: char, read: fn(&str) -> (&'static str, &str)) -> String {
     let mut parts = text.split(mark);
     let first = parts.next();
-    first.into_iter().chain(parts.flat_map(|part| <[&str; 2]>::from(read(part)))).collect()
+    first
+        .into_iter()
+        .chain(parts.flat_map(|part| <[&str; 2]>::from(read(part))))
+        .collect()
 }

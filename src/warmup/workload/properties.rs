@@ -5,35 +5,83 @@ use proptest::prelude::*;
 use proptest::{collection::vec, sample::Index, sample::select};
 
 fn shapes() -> impl Strategy<Value = Shape> {
-    let axis = (0..5000u32, 1..12u32, 0..9u32, 1..9u32, 1..9u32).prop_map(|(extra, filter, pad, stride, dilation)| {
-        Axis { x: 0, y: 0, filter, pad, stride, dilation }.with_x(filter * dilation + extra)
-    });
-    let kinds = (select(&Dtype::ALL[..]), select(&[Direction::Forward, Direction::BackwardData][..]));
-    (kinds, [1..300u32, 1..300, 1..300, 1..5], vec(axis, 2..=3), any::<[bool; 3]>()).prop_map(
-        |((dtype, direction), [batch, x, y, groups], axes, channels_last)| {
-            let (x_channels, y_channels) = (x * groups, y * groups);
-            Shape { dtype, direction, batch, x_channels, y_channels, groups, axes, channels_last }
+    let axis = (0..5000u32, 1..12u32, 0..9u32, 1..9u32, 1..9u32).prop_map(
+        |(extra, filter, pad, stride, dilation)| {
+            Axis {
+                x: 0,
+                y: 0,
+                filter,
+                pad,
+                stride,
+                dilation,
+            }
+            .with_x(filter * dilation + extra)
         },
+    );
+    let kinds = (
+        select(&Dtype::ALL[..]),
+        select(&[Direction::Forward, Direction::BackwardData][..]),
+    );
+    (
+        kinds,
+        [1..300u32, 1..300, 1..300, 1..5],
+        vec(axis, 2..=3),
+        any::<[bool; 3]>(),
     )
+        .prop_map(
+            |((dtype, direction), [batch, x, y, groups], axes, channels_last)| {
+                let (x_channels, y_channels) = (x * groups, y * groups);
+                Shape {
+                    dtype,
+                    direction,
+                    batch,
+                    x_channels,
+                    y_channels,
+                    groups,
+                    axes,
+                    channels_last,
+                }
+            },
+        )
 }
 
 fn command(shape: &Shape) -> String {
-    let Shape { batch, x_channels, y_channels, groups, .. } = shape;
+    let Shape {
+        batch,
+        x_channels,
+        y_channels,
+        groups,
+        ..
+    } = shape;
     let dtype = match shape.dtype {
         Dtype::Fp16 => "fp16",
         Dtype::Bf16 => "bfp16",
         Dtype::Fp32 => "",
     };
-    let mut line = format!("./bin/MIOpenDriver conv{dtype} -n {batch} -c {x_channels} -k {y_channels} -g {groups}");
+    let mut line = format!(
+        "./bin/MIOpenDriver conv{dtype} -n {batch} -c {x_channels} -k {y_channels} -g {groups}"
+    );
     for (axis, letters) in shape.axes.iter().rev().zip(["Wxqvj", "Hypul", "!@$#^"]) {
         let values = [axis.x, axis.filter, axis.pad, axis.stride, axis.dilation];
-        line.extend(letters.chars().zip(values).map(|(letter, value)| format!(" -{letter} {value}")));
+        line.extend(
+            letters
+                .chars()
+                .zip(values)
+                .map(|(letter, value)| format!(" -{letter} {value}")),
+        );
     }
     for (tensor, last) in ["in", "fil", "out"].into_iter().zip(shape.channels_last) {
         line += &format!(" --{tensor}_layout {}", if last { "NHWC" } else { "NCHW" });
     }
-    let direction = if shape.direction == Direction::Forward { 1 } else { 2 };
-    format!("{line} --spatial_dim {} -F {direction} -t 1", shape.axes.len())
+    let direction = if shape.direction == Direction::Forward {
+        1
+    } else {
+        2
+    };
+    format!(
+        "{line} --spatial_dim {} -F {direction} -t 1",
+        shape.axes.len()
+    )
 }
 
 fn collect(bytes: &[u8]) -> Vec<Shape> {

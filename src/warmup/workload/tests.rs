@@ -1,8 +1,7 @@
 use super::*;
 
 const KEY: &str = "48-1-500-1x5-64-1-250-2-0x6-1x2-1x3-0-NCHW-FP16-F_g4";
-const FLAGS: &str =
-    "convfp16 -n 2 -c 48 -H 1 -W 500 -k 64 -y 1 -x 5 -p 0 -q 6 -u 1 -v 2 -l 1 -j 3 -m conv -g 4 -F 1 -t 1";
+const FLAGS: &str = "convfp16 -n 2 -c 48 -H 1 -W 500 -k 64 -y 1 -x 5 -p 0 -q 6 -u 1 -v 2 -l 1 -j 3 -m conv -g 4 -F 1 -t 1";
 
 fn logged() -> String {
     format!("MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver {FLAGS}")
@@ -11,13 +10,20 @@ fn logged() -> String {
 /// The keys, and the faults with their line numbers.
 fn collect(bytes: impl AsRef<[u8]>) -> (Vec<String>, Vec<(usize, String)>) {
     let file = Collector::default().read(bytes.as_ref()).unwrap();
-    (file.shapes.iter().map(Shape::to_string).collect(), file.faults)
+    (
+        file.shapes.iter().map(Shape::to_string).collect(),
+        file.faults,
+    )
 }
 
 #[track_caller]
 fn assert_holds_the_shape(bytes: impl AsRef<[u8]>) {
     let shown = text::excerpt(&String::from_utf8_lossy(bytes.as_ref()));
-    assert_eq!(collect(bytes), (vec![KEY.to_owned()], Vec::new()), "{shown:?}");
+    assert_eq!(
+        collect(bytes),
+        (vec![KEY.to_owned()], Vec::new()),
+        "{shown:?}"
+    );
 }
 
 fn messages(path: &Path) -> String {
@@ -47,7 +53,11 @@ fn a_shape_is_found_in_any_kind_of_log() {
         " 10%|█ | 1/10\r 20%|██ | 2/10 [00:01<00:04]@\n",
         "@\n@\r@",
     ];
-    for shape in [logged(), KEY.to_owned(), format!("{KEY}=GemmFwdRest:1.5,960,miopenConvolutionFwdAlgoGEMM")] {
+    for shape in [
+        logged(),
+        KEY.to_owned(),
+        format!("{KEY}=GemmFwdRest:1.5,960,miopenConvolutionFwdAlgoGEMM"),
+    ] {
         for frame in frames {
             assert_holds_the_shape(frame.replace('@', &shape));
         }
@@ -78,7 +88,11 @@ fn a_shape_may_be_typed_in_many_ways() {
 fn a_log_that_powershell_wrapped_and_saved_as_utf16_is_read() {
     let line = format!("docker : {}", logged());
     for width in 80..line.len() {
-        let text = format!("\u{feff}# {KEY}0\r\n█ 50%\r\n{}\r\n{}\r\n", &line[..width], &line[width..]);
+        let text = format!(
+            "\u{feff}# {KEY}0\r\n█ 50%\r\n{}\r\n{}\r\n",
+            &line[..width],
+            &line[width..]
+        );
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
             assert_holds_the_shape(text.encode_utf16().flat_map(order).collect::<Vec<_>>());
         }
@@ -118,8 +132,14 @@ fn a_shape_that_cannot_be_used_is_skipped_with_its_line_and_cause() {
     for (line, cause) in [
         (cut.to_owned(), "cut short"),
         (format!("{cut}\nINFO: server stopped"), "cut short"),
-        (FLAGS.replace("fp16", "int8"), "\"convint8\" is not supported"),
-        (FLAGS.replace("-W 500", "-W 1,500"), "\"1,500\" is not a size"),
+        (
+            FLAGS.replace("fp16", "int8"),
+            "\"convint8\" is not supported",
+        ),
+        (
+            FLAGS.replace("-W 500", "-W 1,500"),
+            "\"1,500\" is not a size",
+        ),
         (FLAGS.replace("-c 48", ""), "--in_channels is missing"),
         (FLAGS.replace("-v 2", "-v 0"), "stride is 0"),
         (FLAGS.replace("-g 4", "-g 5"), "5 groups"),
@@ -131,14 +151,18 @@ fn a_shape_that_cannot_be_used_is_skipped_with_its_line_and_cause() {
     ] {
         let (keys, faults) = collect(format!("starting\r\n\n{line}\n{KEY}\n"));
         assert_eq!(keys, [KEY], "{line}");
-        assert!(matches!(&faults[..], [(3, why)] if why.contains(cause)), "{line}: {faults:?}");
+        assert!(
+            matches!(&faults[..], [(3, why)] if why.contains(cause)),
+            "{line}: {faults:?}"
+        );
     }
 }
 
 #[test]
 fn a_command_names_its_directions() {
     let backward = "64-1-250-1x5-48-1-500-2-0x6-1x2-1x3-0-NCHW-FP16-B_g4";
-    let transposed = "convfp16 -n 2 -c 64 -H 1 -W 250 -k 48 -y 1 -x 5 -q 6 -v 2 -j 3 -g 4 -m trans -X 1";
+    let transposed =
+        "convfp16 -n 2 -c 64 -H 1 -W 250 -k 48 -y 1 -x 5 -q 6 -v 2 -j 3 -g 4 -m trans -X 1";
     assert_eq!(collect(FLAGS.replace("-F 1", "-F 2")).0, [backward]);
     assert_eq!(collect(FLAGS.replace("-F 1", "-F 0")).0, [KEY, backward]);
     assert_eq!(collect(transposed).0, [backward]);
@@ -155,22 +179,47 @@ fn what_is_wrong_with_a_file_is_said_briefly() {
     std::fs::write(&path, format!("{faults}\n{}", KEY.replace("-F_", "-W_"))).unwrap();
     let said = messages(&path);
     assert_eq!(said.lines().count(), MOST_REPORTED + 3, "{said}");
-    assert!(["skipped 95 more", "weight gradients", "holds no shape"].iter().all(|part| said.contains(part)), "{said}");
-    std::fs::File::create(&path).unwrap().set_len(MOST_BYTES + 1).unwrap();
+    assert!(
+        ["skipped 95 more", "weight gradients", "holds no shape"]
+            .iter()
+            .all(|part| said.contains(part)),
+        "{said}"
+    );
+    std::fs::File::create(&path)
+        .unwrap()
+        .set_len(MOST_BYTES + 1)
+        .unwrap();
     assert!(messages(&path).contains("larger than 1 GiB"));
 }
 
 #[test]
 fn a_shape_counts_once_whatever_follows_it() {
-    assert_holds_the_shape(text::join((0..9).map(|time| format!("{} at {time}", logged())), "\n"));
+    assert_holds_the_shape(text::join(
+        (0..9).map(|time| format!("{} at {time}", logged())),
+        "\n",
+    ));
 }
 
 #[test]
 fn too_many_different_shapes_are_refused() {
     let key = |length| format!("1-1-{length}-1x1-1-1-{length}-1-0x0-1x1-1x1-0-NCHW-FP32-F");
     let shapes = vec![KEY.parse().unwrap(); MOST_SHAPES - 2];
-    let nearly_full = || Collector { shapes: shapes.clone(), ..Collector::default() };
-    assert!(nearly_full().read(text::join([1, 2, 1].map(key), "\n").as_bytes()).is_ok());
-    let error = nearly_full().read(text::join([1, 2, 3].map(key), "\n").as_bytes()).err().unwrap();
-    assert!(error.to_string().contains("more than 200000 different shapes"));
+    let nearly_full = || Collector {
+        shapes: shapes.clone(),
+        ..Collector::default()
+    };
+    assert!(
+        nearly_full()
+            .read(text::join([1, 2, 1].map(key), "\n").as_bytes())
+            .is_ok()
+    );
+    let error = nearly_full()
+        .read(text::join([1, 2, 3].map(key), "\n").as_bytes())
+        .err()
+        .unwrap();
+    assert!(
+        error
+            .to_string()
+            .contains("more than 200000 different shapes")
+    );
 }

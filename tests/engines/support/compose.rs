@@ -43,8 +43,14 @@ impl<'a> Compose<'a> {
 
     pub fn command(&self, words: &str) -> Command {
         let has_plugin = self.host.engine("compose version").finish().code == Some(0);
-        let mut command = if has_plugin { self.host.engine("compose") } else { self.host.program("docker-compose") };
-        command.current_dir(self.host.path("compose")).envs(self.variables.clone());
+        let mut command = if has_plugin {
+            self.host.engine("compose")
+        } else {
+            self.host.program("docker-compose")
+        };
+        command
+            .current_dir(self.host.path("compose"))
+            .envs(self.variables.clone());
         command.args(["--project-name", &self.host.name()]);
         command.args(self.files.iter().flat_map(|file| ["--file", file]));
         command.args(words.split_whitespace());
@@ -59,7 +65,10 @@ impl<'a> Compose<'a> {
 
     pub fn up(&self) -> Container<'a> {
         self.command("up --build --detach").succeed();
-        Container::new(self.host, self.command("ps --quiet").succeed().stdout.trim())
+        Container::new(
+            self.host,
+            self.command("ps --quiet").succeed().stdout.trim(),
+        )
     }
 }
 

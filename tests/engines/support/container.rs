@@ -14,11 +14,17 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(host: &'a Host, image: String) -> Self {
-        Self { host, image, flags: vec!["--network=none".into()], command: Vec::new() }
+        Self {
+            host,
+            image,
+            flags: vec!["--network=none".into()],
+            command: Vec::new(),
+        }
     }
 
     pub fn flags(&mut self, words: &str) -> &mut Self {
-        self.flags.extend(words.split_whitespace().map(String::from));
+        self.flags
+            .extend(words.split_whitespace().map(String::from));
         self
     }
 
@@ -52,7 +58,8 @@ impl<'a> Run<'a> {
 
     /// One shape, where `builtin` would take most of a minute.
     pub fn small_workload(&mut self) -> &mut Self {
-        self.mount(&fixture("workload.txt"), "/workload.txt:ro").flags("--env=ROCM_INIT_WORKLOAD=/workload.txt")
+        self.mount(&fixture("workload.txt"), "/workload.txt:ro")
+            .flags("--env=ROCM_INIT_WORKLOAD=/workload.txt")
     }
 
     /// Replaces the image's CMD.
@@ -63,7 +70,10 @@ impl<'a> Run<'a> {
 
     pub fn client(&self, mode: &str) -> Command {
         let mut client = self.host.engine(&format!("run {mode}"));
-        client.args(&self.flags).arg(&self.image).args(&self.command);
+        client
+            .args(&self.flags)
+            .arg(&self.image)
+            .args(&self.command);
         client
     }
 
@@ -87,7 +97,10 @@ pub struct Container<'a> {
 
 impl<'a> Container<'a> {
     pub fn new(host: &'a Host, id: &str) -> Self {
-        Self { host, id: id.into() }
+        Self {
+            host,
+            id: id.into(),
+        }
     }
 
     pub fn exec(&self, words: &[&str]) -> Outcome {
@@ -96,7 +109,13 @@ impl<'a> Container<'a> {
 
     pub fn inspect(&self, field: &str) -> String {
         let mut inspect = self.host.engine("container inspect --format");
-        inspect.arg(format!("{{{{.{field}}}}}")).arg(&self.id).succeed().stdout.trim().into()
+        inspect
+            .arg(format!("{{{{.{field}}}}}"))
+            .arg(&self.id)
+            .succeed()
+            .stdout
+            .trim()
+            .into()
     }
 
     pub fn logs(&self) -> Outcome {
@@ -126,6 +145,9 @@ impl<'a> Container<'a> {
 
 impl Drop for Container<'_> {
     fn drop(&mut self) {
-        self.host.engine("rm --force --volumes").arg(&self.id).finish();
+        self.host
+            .engine("rm --force --volumes")
+            .arg(&self.id)
+            .finish();
     }
 }

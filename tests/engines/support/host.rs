@@ -39,7 +39,10 @@ impl Host {
         let scratch = TempDir::with_prefix_in("rocm-init-test-", "/var/tmp").unwrap();
         fs::set_permissions(&scratch, Permissions::from_mode(0o755)).unwrap();
         let host = Self { engine, scratch };
-        Command::new(in_checkout("tests/sim/hardware.sh")).arg(host.path("hardware")).arg("gfx1201").succeed();
+        Command::new(in_checkout("tests/sim/hardware.sh"))
+            .arg(host.path("hardware"))
+            .arg("gfx1201")
+            .succeed();
         // A rootless engine may not be able to read the checkout.
         host.copy(&fixture("containers.conf"), "containers.conf");
         host
@@ -47,7 +50,12 @@ impl Host {
 
     /// Tells this test's containers and volumes from all others.
     pub fn name(&self) -> String {
-        self.scratch.path().file_name().unwrap().to_string_lossy().to_lowercase()
+        self.scratch
+            .path()
+            .file_name()
+            .unwrap()
+            .to_string_lossy()
+            .to_lowercase()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -64,7 +72,11 @@ impl Host {
     pub fn copy(&self, source: &Path, name: &str) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        Command::new("cp").arg("-rLT").arg(source).arg(&path).succeed();
+        Command::new("cp")
+            .arg("-rLT")
+            .arg(source)
+            .arg(&path)
+            .succeed();
         path
     }
 
@@ -75,8 +87,14 @@ impl Host {
     /// A program with a time limit, and with the settings that Podman needs.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new("timeout");
-        command.args(["--foreground", "--kill-after=5", &PATIENCE.as_secs().to_string()]);
-        command.arg(program.as_ref()).env("CONTAINERS_CONF", self.path("containers.conf"));
+        command.args([
+            "--foreground",
+            "--kill-after=5",
+            &PATIENCE.as_secs().to_string(),
+        ]);
+        command
+            .arg(program.as_ref())
+            .env("CONTAINERS_CONF", self.path("containers.conf"));
         command
     }
 

@@ -29,7 +29,12 @@ impl Image {
         if host.engine == Engine::RootlessPodman {
             return self.load_from_rootful_podman(host);
         }
-        let name = BUILT.lock().unwrap().entry((host.engine, self)).or_default().clone();
+        let name = BUILT
+            .lock()
+            .unwrap()
+            .entry((host.engine, self))
+            .or_default()
+            .clone();
         name.get_or_init(|| self.make(host)).clone()
     }
 
@@ -53,7 +58,12 @@ impl Image {
             Self::RocmServer => self.add_rocm_init_to(Self::Rocm, host),
             Self::Rocm => {
                 let mut import = host.program(in_checkout("tests/sim/import.sh"));
-                import.arg(host.engine.program()).succeed().stdout.trim().to_owned()
+                import
+                    .arg(host.engine.program())
+                    .succeed()
+                    .stdout
+                    .trim()
+                    .to_owned()
             }
         }
     }
@@ -61,14 +71,21 @@ impl Image {
     fn add_rocm_init_to(self, base: Self, host: &Host) -> String {
         let arguments = [
             format!("--build-arg=BASE_IMAGE={}", base.provide(host)),
-            format!("--build-arg=ROCM_INIT_IMAGE={}", Self::Carrier.provide(host)),
+            format!(
+                "--build-arg=ROCM_INIT_IMAGE={}",
+                Self::Carrier.provide(host)
+            ),
         ];
         self.build(host, &in_checkout("docker/voicebox"), &arguments)
     }
 
     fn build(self, host: &Host, context: &Path, arguments: &[String]) -> String {
         let name = format!("localhost/rocm-init-test/{self:?}").to_lowercase();
-        host.engine("build --network=none --tag").arg(&name).args(arguments).arg(context).succeed();
+        host.engine("build --network=none --tag")
+            .arg(&name)
+            .args(arguments)
+            .arg(context)
+            .succeed();
         name
     }
 
@@ -76,7 +93,11 @@ impl Image {
         let rootful = Host::new(Engine::Podman);
         let name = self.provide(&rootful);
         let archive = rootful.path("image.tar");
-        rootful.engine("save --output").arg(&archive).arg(&name).succeed();
+        rootful
+            .engine("save --output")
+            .arg(&archive)
+            .arg(&name)
+            .succeed();
         host.engine("load --input").arg(&archive).succeed();
         name
     }

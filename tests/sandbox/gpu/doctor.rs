@@ -28,7 +28,9 @@ fn the_page_has_every_section_and_each_problem_with_its_fix() {
         page.exited(0).printed(phrase);
     }
     assert_eq!(page.stderr, "");
-    let page = sandbox.chmod("/dev/kfd", 0o600).run("rocm-init doctor --gpu require");
+    let page = sandbox
+        .chmod("/dev/kfd", 0o600)
+        .run("rocm-init doctor --gpu require");
     page.exited(1)
         .printed("0600, denied")
         .printed("\nProblem ")
@@ -39,12 +41,19 @@ fn the_page_has_every_section_and_each_problem_with_its_fix() {
 #[test]
 fn it_changes_nothing() {
     let sandbox = container("gfx1201", "gfx1201");
-    sandbox.write("/data/cache/miopen/db/roots", "").write("/home/app/.cache/roots", "");
+    sandbox
+        .write("/data/cache/miopen/db/roots", "")
+        .write("/home/app/.cache/roots", "");
     let list = || {
         sandbox.sh("find /data /dev/shm /etc /home /opt /root /run /tmp /var -printf '%p %U %G %m %C@\n'; ls /").stdout
     };
     let before = list();
-    for variables in [MESSY, "ROCM_INIT_CACHE_DIR=", "ROCM_INIT_CACHE_DIR=/usr/cache", "ROCM_INIT_USER=4242"] {
+    for variables in [
+        MESSY,
+        "ROCM_INIT_CACHE_DIR=",
+        "ROCM_INIT_CACHE_DIR=/usr/cache",
+        "ROCM_INIT_USER=4242",
+    ] {
         sandbox.report(variables);
     }
     assert_eq!((list(), sandbox.probe_runs()), (before, 4));
@@ -53,30 +62,41 @@ fn it_changes_nothing() {
 #[test]
 fn it_prints_no_secret() {
     let sandbox = container("gfx1201", "gfx1201");
-    let secrets =
-        "HF_TOKEN=hunter2 AMD_LICENSE=hunter2 VLLM_API_KEY=hunter2 'ROCM_INIT_WARMUP_COMMAND=true --key hunter2'";
+    let secrets = "HF_TOKEN=hunter2 AMD_LICENSE=hunter2 VLLM_API_KEY=hunter2 'ROCM_INIT_WARMUP_COMMAND=true --key hunter2'";
     for options in ["", "--json", "--log-level debug"] {
-        sandbox.run(&format!("{secrets} rocm-init doctor {options}")).exited(0).never_mentions("hunter2");
+        sandbox
+            .run(&format!("{secrets} rocm-init doctor {options}"))
+            .exited(0)
+            .never_mentions("hunter2");
     }
 }
 
 #[test]
 fn it_has_colour_only_on_a_terminal() {
     let sandbox = container("gfx1201", "gfx1201");
-    sandbox.run("script -qec 'rocm-init doctor' /dev/null").exited(0).printed("\x1b[1;32mVerdict");
+    sandbox
+        .run("script -qec 'rocm-init doctor' /dev/null")
+        .exited(0)
+        .printed("\x1b[1;32mVerdict");
     for line in [
         "rocm-init doctor",
         "NO_COLOR=1 script -qec 'rocm-init doctor' /dev/null",
         "script -qec 'rocm-init doctor --json' /dev/null",
     ] {
-        sandbox.run(&format!("HSA_XNACK=\x1b[2J {line}")).exited(0).never_mentions("\x1b");
+        sandbox
+            .run(&format!("HSA_XNACK=\x1b[2J {line}"))
+            .exited(0)
+            .never_mentions("\x1b");
     }
 }
 
 #[test]
 fn the_json_keys_are_stable() {
     let sandbox = container("gfx1201", "gfx1201");
-    sandbox.write("/opt/venv/lib/python3.12/site-packages/torch/version.py", "__version__ = '2.9.1+rocm6.4'");
+    sandbox.write(
+        "/opt/venv/lib/python3.12/site-packages/torch/version.py",
+        "__version__ = '2.9.1+rocm6.4'",
+    );
     let report = sandbox.report(MESSY);
     assert_eq!(report["schema"], 1);
     for (pointer, keys) in [
@@ -84,7 +104,10 @@ fn the_json_keys_are_stable() {
             "",
             "caches changes engine findings gpus identity kernel nodes ok repairs schema shm_bytes stack torch unchanged verdict version volumes",
         ),
-        ("/identity", "gid groups home name started_as uid user_namespace"),
+        (
+            "/identity",
+            "gid groups home name started_as uid user_namespace",
+        ),
         ("/nodes/0", "accessible gid mode path uid"),
         ("/gpus/0", "compute_units gfx integrated node render_node"),
         ("/stack", "folder layout miopen rocblas targets version"),
@@ -92,11 +115,19 @@ fn the_json_keys_are_stable() {
         ("/changes/0", "from name reason to"),
         ("/volumes/0", "needs_repair path writable"),
         ("/caches/0", "path persists variable"),
-        ("/verdict", "bf16 device fix gfx state summary visible_nodes"),
+        (
+            "/verdict",
+            "bf16 device fix gfx state summary visible_nodes",
+        ),
         ("/findings/0", "code fix message severity"),
     ] {
-        let found: Vec<_> =
-            report.pointer(pointer).and_then(Value::as_object).expect(pointer).keys().cloned().collect();
+        let found: Vec<_> = report
+            .pointer(pointer)
+            .and_then(Value::as_object)
+            .expect(pointer)
+            .keys()
+            .cloned()
+            .collect();
         assert_eq!(found.join(" "), keys);
     }
 }
@@ -105,13 +136,29 @@ fn the_json_keys_are_stable() {
 fn it_foretells_the_environment_that_the_start_then_gives() {
     for (gpus, state, variables) in [
         ("gfx1036 gfx1201", "", MESSY),
-        ("gfx1031", "mkdir -p /data/cache/miopen/db /data/cache/triton; chmod 700 /data/cache/miopen", ""),
-        ("gfx1031", "mkdir -p /data/cache; touch /data/cache/roots", ""),
-        ("gfx1031", "mkdir -p /home/app/.cache/miopen /home/app/.config", "ROCM_INIT_CACHE_DIR="),
+        (
+            "gfx1031",
+            "mkdir -p /data/cache/miopen/db /data/cache/triton; chmod 700 /data/cache/miopen",
+            "",
+        ),
+        (
+            "gfx1031",
+            "mkdir -p /data/cache; touch /data/cache/roots",
+            "",
+        ),
+        (
+            "gfx1031",
+            "mkdir -p /home/app/.cache/miopen /home/app/.config",
+            "ROCM_INIT_CACHE_DIR=",
+        ),
         ("gfx1201", "rm -r /home/app", "ROCM_INIT_CACHE_DIR="),
         ("gfx1201", "", "ROCM_INIT_CACHE_DIR=/usr/cache"),
         ("gfx1201", "", "ROCM_INIT_USER=4242"),
-        ("gfx1201", "", "ROCM_INIT_USER=4242 ROCM_INIT_CACHE_DIR= TMPDIR=/usr/tmp"),
+        (
+            "gfx1201",
+            "",
+            "ROCM_INIT_USER=4242 ROCM_INIT_CACHE_DIR= TMPDIR=/usr/tmp",
+        ),
         ("gfx803", "printf abort > /control/fault-0", ""),
         ("", "", ""),
     ] {
@@ -127,8 +174,16 @@ fn it_foretells_the_environment_that_the_start_then_gives() {
         for change in report["changes"].as_array().unwrap() {
             let name = change["name"].as_str().unwrap();
             foretold.remove(name);
-            foretold.extend(change["to"].as_str().map(|value| (name.into(), value.into())));
+            foretold.extend(
+                change["to"]
+                    .as_str()
+                    .map(|value| (name.into(), value.into())),
+            );
         }
-        assert_eq!(foretold, environment(&sandbox.serve(variables).stdout), "{state} {variables}");
+        assert_eq!(
+            foretold,
+            environment(&sandbox.serve(variables).stdout),
+            "{state} {variables}"
+        );
     }
 }

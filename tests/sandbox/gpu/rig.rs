@@ -9,23 +9,40 @@ use std::sync::LazyLock;
 
 pub const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
-pub const MASKS: [&str; 3] = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+pub const MASKS: [&str; 3] = [
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+];
 pub const RENDER_GID: u32 = 992;
 
 static ROCBLAS: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let library = tempfile::NamedTempFile::new().unwrap();
     let source = in_checkout("tests/sandbox/gpu/rocblas.c");
-    Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(library.path()).arg(source).succeed();
+    Command::new("cc")
+        .args(["-shared", "-fPIC", "-o"])
+        .arg(library.path())
+        .arg(source)
+        .succeed();
     std::fs::read(library.path()).unwrap()
 });
 
 /// A Docker container with these GPUs, such as `gfx1036 gfx1201`, after one CPU node. It has no ROCm.
 pub fn host(gpus: &str) -> Sandbox {
     let mut sandbox = Sandbox::new();
-    sandbox.env("ROCM_INIT_USER=app").env("ROCM_INIT_CACHE_DIR=/data/cache").volume("/data").write("/.dockerenv", "");
-    sandbox.write("/control/runs", "").chmod("/control/runs", 0o666);
+    sandbox
+        .env("ROCM_INIT_USER=app")
+        .env("ROCM_INIT_CACHE_DIR=/data/cache")
+        .volume("/data")
+        .write("/.dockerenv", "");
+    sandbox
+        .write("/control/runs", "")
+        .chmod("/control/runs", 0o666);
     if !gpus.is_empty() {
-        sandbox.device("/dev/kfd").cpu(0).folder("/sys/module/amdgpu");
+        sandbox
+            .device("/dev/kfd")
+            .cpu(0)
+            .folder("/sys/module/amdgpu");
     }
     for (name, node) in gpus.split_whitespace().zip(1..) {
         sandbox.gpu(node, &target(name));
@@ -68,16 +85,27 @@ pub trait Rig {
 impl Rig for Sandbox {
     // rocm-init never opens a node, so a plain file does.
     fn device(&self, path: &str) -> &Self {
-        self.write(path, "").chown(path, 0, RENDER_GID).chmod(path, 0o660)
+        self.write(path, "")
+            .chown(path, 0, RENDER_GID)
+            .chmod(path, 0o660)
     }
 
     fn cpu(&self, node: u32) -> &Self {
-        self.write(&format!("{NODES}/{node}/properties"), "cpu_cores_count 16\nsimd_count 0\ngfx_target_version 0\n")
+        self.write(
+            &format!("{NODES}/{node}/properties"),
+            "cpu_cores_count 16\nsimd_count 0\ngfx_target_version 0\n",
+        )
     }
 
     fn gpu(&self, node: u32, properties: &str) -> &Self {
-        let usual = format!("simd_count 64\nsimd_per_cu 2\ndrm_render_minor {}\nunique_id {node}\n", 127 + node);
-        self.write(&format!("{NODES}/{node}/properties"), format!("{properties}\n{usual}"));
+        let usual = format!(
+            "simd_count 64\nsimd_per_cu 2\ndrm_render_minor {}\nunique_id {node}\n",
+            127 + node
+        );
+        self.write(
+            &format!("{NODES}/{node}/properties"),
+            format!("{properties}\n{usual}"),
+        );
         self.device(&format!("/dev/dri/renderD{}", 127 + node))
     }
 
@@ -93,8 +121,12 @@ impl Rig for Sandbox {
     }
 
     fn stack(&self, folder: &str, targets: &str) -> &Self {
-        self.write(&format!("{folder}/libhsa-runtime64.so.1"), "HSA_OVERRIDE_GFX_VERSION_%d");
-        self.rocblas(&format!("{folder}/librocblas.so.5")).kernels(&format!("{folder}/rocblas/library"), targets)
+        self.write(
+            &format!("{folder}/libhsa-runtime64.so.1"),
+            "HSA_OVERRIDE_GFX_VERSION_%d",
+        );
+        self.rocblas(&format!("{folder}/librocblas.so.5"))
+            .kernels(&format!("{folder}/rocblas/library"), targets)
     }
 
     fn extend_usr_lib(&self) -> &Self {
@@ -125,9 +157,18 @@ impl Rig for Sandbox {
 
 /// The server's masks and overrides in short, such as `CUDA=0 HIP=0 OVERRIDE_2=10.3.0 ROCR=1`.
 pub fn steering(outcome: &Outcome) -> String {
-    let is_steering = |line: &&str| line.starts_with(OVERRIDE) || MASKS.iter().any(|mask| line.starts_with(mask));
-    let short = |line: &str| line.replace(OVERRIDE, "OVERRIDE").replace("_VISIBLE_DEVICES", "");
-    let mut lines: Vec<_> = outcome.stdout.lines().filter(is_steering).map(short).collect();
+    let is_steering =
+        |line: &&str| line.starts_with(OVERRIDE) || MASKS.iter().any(|mask| line.starts_with(mask));
+    let short = |line: &str| {
+        line.replace(OVERRIDE, "OVERRIDE")
+            .replace("_VISIBLE_DEVICES", "")
+    };
+    let mut lines: Vec<_> = outcome
+        .stdout
+        .lines()
+        .filter(is_steering)
+        .map(short)
+        .collect();
     lines.sort();
     lines.join(" ")
 }

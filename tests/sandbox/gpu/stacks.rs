@@ -7,13 +7,18 @@ use serde_json::json;
 const SITE: &str = "lib/python3.12/site-packages";
 
 fn torch(sandbox: &Sandbox, site: &str, version: &str) {
-    let facts = format!("__all__ = ['__version__', 'hip']\n__version__ = '{version}'\nhip: Optional[str] = None\n");
+    let facts = format!(
+        "__all__ = ['__version__', 'hip']\n__version__ = '{version}'\nhip: Optional[str] = None\n"
+    );
     sandbox.write(&format!("{site}/torch/version.py"), facts);
 }
 
 /// A server that prints its environment.
 fn script(sandbox: &Sandbox, path: &str, interpreter: &str) {
-    sandbox.symlink("/bin/sh", interpreter).write(path, format!("#!{interpreter}\nprintenv\n")).chmod(path, 0o755);
+    sandbox
+        .symlink("/bin/sh", interpreter)
+        .write(path, format!("#!{interpreter}\nprintenv\n"))
+        .chmod(path, 0o755);
 }
 
 #[test]
@@ -26,28 +31,65 @@ fn every_layout_is_found_and_its_rocblas_is_run() {
         ("/srv/rocm/lib", "ROCM_PATH=/srv/rocm", "system"),
         ("/srv/libs", "LD_LIBRARY_PATH=/none:/srv/libs", "system"),
         ("/srv/env/lib", "CONDA_PREFIX=/srv/env", "system"),
-        ("/srv/rocm/lib", "ROCM_INIT_ROCM_PATH=/srv/rocm", "rocm-path"),
+        (
+            "/srv/rocm/lib",
+            "ROCM_INIT_ROCM_PATH=/srv/rocm",
+            "rocm-path",
+        ),
         ("/usr/local/lib/ollama/rocm_v7_2", "", "ollama"),
         (&wheel("/usr/local"), "", "pytorch-wheel"),
-        ("/usr/local/lib/python3.10/dist-packages/torch/lib", "", "pytorch-wheel"),
+        (
+            "/usr/local/lib/python3.10/dist-packages/torch/lib",
+            "",
+            "pytorch-wheel",
+        ),
         (&wheel("/home/app/.local"), "", "pytorch-wheel"),
         (&wheel("/opt/venv"), "", "pytorch-wheel"),
         (&wheel("/srv/env"), "VIRTUAL_ENV=/srv/env", "pytorch-wheel"),
         (&wheel("/srv/env"), "CONDA_PREFIX=/srv/env", "pytorch-wheel"),
-        (&wheel("/srv/env"), "PATH=/srv/env/bin:/usr/local/bin:/usr/bin", "pytorch-wheel"),
-        ("/srv/packages/torch/lib", "PYTHONPATH=/srv/packages", "pytorch-wheel"),
-        (&format!("/opt/venv/{SITE}/_rocm_sdk_libraries/lib"), "", "therock-wheel"),
-        (&format!("/opt/venv/{SITE}/_rocm_sdk_libraries_gfx103X_dgpu/lib"), "", "therock-wheel"),
+        (
+            &wheel("/srv/env"),
+            "PATH=/srv/env/bin:/usr/local/bin:/usr/bin",
+            "pytorch-wheel",
+        ),
+        (
+            "/srv/packages/torch/lib",
+            "PYTHONPATH=/srv/packages",
+            "pytorch-wheel",
+        ),
+        (
+            &format!("/opt/venv/{SITE}/_rocm_sdk_libraries/lib"),
+            "",
+            "therock-wheel",
+        ),
+        (
+            &format!("/opt/venv/{SITE}/_rocm_sdk_libraries_gfx103X_dgpu/lib"),
+            "",
+            "therock-wheel",
+        ),
     ] {
         let sandbox = host("gfx1031");
         sandbox.stack(folder, "gfx1030");
         match layout {
-            "pytorch-wheel" => torch(&sandbox, folder.trim_end_matches("/torch/lib"), "2.9.1+rocm6.4"),
-            "therock-wheel" => drop(sandbox.folder(&format!("/opt/venv/{SITE}/_rocm_sdk_core/lib"))),
+            "pytorch-wheel" => torch(
+                &sandbox,
+                folder.trim_end_matches("/torch/lib"),
+                "2.9.1+rocm6.4",
+            ),
+            "therock-wheel" => {
+                drop(sandbox.folder(&format!("/opt/venv/{SITE}/_rocm_sdk_core/lib")))
+            }
             _ => {}
         }
-        sandbox.serve(variables).has("HSA_OVERRIDE_GFX_VERSION", "10.3.0").never_mentions("warning");
-        assert_eq!(sandbox.read("/control/runs"), "uid 1000, override 10.3.0\n", "{folder}");
+        sandbox
+            .serve(variables)
+            .has("HSA_OVERRIDE_GFX_VERSION", "10.3.0")
+            .never_mentions("warning");
+        assert_eq!(
+            sandbox.read("/control/runs"),
+            "uid 1000, override 10.3.0\n",
+            "{folder}"
+        );
         let stack = &sandbox.report(variables)["stack"];
         assert_eq!([&stack["layout"], &stack["folder"]], [layout, folder]);
     }
@@ -57,7 +99,9 @@ fn every_layout_is_found_and_its_rocblas_is_run() {
 fn a_distributions_packages_are_found() {
     let sandbox = host("gfx1031");
     sandbox.rocblas("/extra/x86_64-linux-gnu/librocblas.so.4");
-    sandbox.kernels("/extra/x86_64-linux-gnu/rocblas/4.4.0/library", "gfx1030").extend_usr_lib();
+    sandbox
+        .kernels("/extra/x86_64-linux-gnu/rocblas/4.4.0/library", "gfx1030")
+        .extend_usr_lib();
     sandbox.serve("").has("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
 }
 
@@ -65,13 +109,20 @@ fn a_distributions_packages_are_found() {
 fn a_stack_elsewhere_is_found_only_through_the_linker_cache() {
     let sandbox = host("gfx1031");
     assert!(sandbox.stack("/srv/odd", "gfx1030").report("")["stack"].is_null());
-    sandbox.prepare("ldconfig /srv/odd").serve("").has("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
+    sandbox
+        .prepare("ldconfig /srv/odd")
+        .serve("")
+        .has("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
 }
 
 #[test]
 fn the_servers_own_copy_wins_over_every_other() {
     let sandbox = container("gfx1201", "gfx900");
-    for (prefix, target) in [("/srv/env", "gfx906"), ("/.venv", "gfx908"), ("/usr/local", "gfx90a")] {
+    for (prefix, target) in [
+        ("/srv/env", "gfx906"),
+        ("/.venv", "gfx908"),
+        ("/usr/local", "gfx90a"),
+    ] {
         torch(&sandbox, &format!("{prefix}/{SITE}"), "2.9.1+rocm6.4");
         sandbox.stack(&format!("{prefix}/{SITE}/torch/lib"), target);
     }
@@ -79,12 +130,19 @@ fn the_servers_own_copy_wins_over_every_other() {
     script(&sandbox, "/srv/uvicorn", "/srv/env/bin/python3");
     script(&sandbox, "/srv/vllm", "/usr/local/bin/python3.12");
     script(&sandbox, "/srv/bin/ollama", "/srv/sh");
-    for (command, target) in
-        [("/srv/uvicorn", "gfx906"), ("true", "gfx908"), ("/srv/vllm", "gfx90a"), ("/srv/bin/ollama", "gfx942")]
-    {
-        sandbox.run(&format!("rocm-init {command}")).logged(&format!("only for {target}."));
+    for (command, target) in [
+        ("/srv/uvicorn", "gfx906"),
+        ("true", "gfx908"),
+        ("/srv/vllm", "gfx90a"),
+        ("/srv/bin/ollama", "gfx942"),
+    ] {
+        sandbox
+            .run(&format!("rocm-init {command}"))
+            .logged(&format!("only for {target}."));
     }
-    sandbox.run("rocm-init --rocm-path /opt/rocm /srv/uvicorn").logged("only for gfx900.");
+    sandbox
+        .run("rocm-init --rocm-path /opt/rocm /srv/uvicorn")
+        .logged("only for gfx900.");
 }
 
 #[test]
@@ -97,24 +155,48 @@ fn targets_come_from_every_form_of_kernel_files() {
             "gfx90a gfx1100",
         ),
         ("T/TensileLibrary_gfx1030.dat", "gfx1030"),
-        ("T/TensileLibrary.dat T/TensileLibrary_gfx900.co T/Kernels.so-000-gfx906-xnack-.hsaco", "gfx900 gfx906"),
-        ("T/gfx1201/TensileLibrary_lazy_gfx1201.dat T/gfx942-xnack+/TensileLibrary_lazy_gfx942.dat", "gfx942 gfx1201"),
-        ("/opt/rocm/.kpack/blas_lib_gfx1151.kpack /opt/rocm/.kpack/fft_lib_gfx1100.kpack", "gfx1151"),
-        ("T/gfx90a/x T/gfx1100/x P/torch_gfx90a:xnack+.kpack P/torch_gfx110x.kpack P/torch_gfx1201.kpack", "gfx90a"),
+        (
+            "T/TensileLibrary.dat T/TensileLibrary_gfx900.co T/Kernels.so-000-gfx906-xnack-.hsaco",
+            "gfx900 gfx906",
+        ),
+        (
+            "T/gfx1201/TensileLibrary_lazy_gfx1201.dat T/gfx942-xnack+/TensileLibrary_lazy_gfx942.dat",
+            "gfx942 gfx1201",
+        ),
+        (
+            "/opt/rocm/.kpack/blas_lib_gfx1151.kpack /opt/rocm/.kpack/fft_lib_gfx1100.kpack",
+            "gfx1151",
+        ),
+        (
+            "T/gfx90a/x T/gfx1100/x P/torch_gfx90a:xnack+.kpack P/torch_gfx110x.kpack P/torch_gfx1201.kpack",
+            "gfx90a",
+        ),
     ] {
         let sandbox = container("gfx1201", "");
         torch(&sandbox, &format!("/opt/venv/{SITE}"), "2.11.0+rocm7.13");
         for file in files.split(' ') {
-            sandbox.write(&file.replace("T/", &format!("{TENSILE}/")).replace("P/", &format!("{packs}/")), "");
+            sandbox.write(
+                &file
+                    .replace("T/", &format!("{TENSILE}/"))
+                    .replace("P/", &format!("{packs}/")),
+                "",
+            );
         }
-        assert_eq!(sandbox.report("")["stack"]["targets"], json!(targets.split(' ').collect::<Vec<_>>()), "{files}");
+        assert_eq!(
+            sandbox.report("")["stack"]["targets"],
+            json!(targets.split(' ').collect::<Vec<_>>()),
+            "{files}"
+        );
     }
 }
 
 #[test]
 fn rocblas_tensile_libpath_replaces_the_usual_folder() {
     let sandbox = container("gfx1031", "gfx1030");
-    sandbox.kernels("/srv/kernels", "gfx1031").serve("ROCBLAS_TENSILE_LIBPATH=/srv/kernels").logged("on gfx1031\n");
+    sandbox
+        .kernels("/srv/kernels", "gfx1031")
+        .serve("ROCBLAS_TENSILE_LIBPATH=/srv/kernels")
+        .logged("on gfx1031\n");
 }
 
 #[test]
@@ -123,18 +205,31 @@ fn a_pytorch_that_is_not_rocms_is_blamed_on_the_image() {
     sandbox.folder(&format!("{site}/torch"));
     sandbox.serve("").never_mentions("PyTorch");
     torch(&sandbox, &site, "2.9.1+cu130");
-    sandbox.serve("").has("ROCM_INIT_DEVICE", "cpu").logged("2.9.1+cu130").logged("is a CUDA build");
+    sandbox
+        .serve("")
+        .has("ROCM_INIT_DEVICE", "cpu")
+        .logged("2.9.1+cu130")
+        .logged("is a CUDA build");
     // With a ROCm beside it, the server may well be another program.
-    sandbox.stack("/opt/rocm/lib", "gfx1150").serve("").has("ROCM_INIT_DEVICE", "gpu").logged("Fix: rebuild the image");
+    sandbox
+        .stack("/opt/rocm/lib", "gfx1150")
+        .serve("")
+        .has("ROCM_INIT_DEVICE", "gpu")
+        .logged("Fix: rebuild the image");
     sandbox.run("rocm-init doctor").exited(1);
     torch(&sandbox, &site, "2.9.1+cpu");
-    sandbox.run("rocm-init doctor").exited(0).printed("is a CPU build");
+    sandbox
+        .run("rocm-init doctor")
+        .exited(0)
+        .printed("is a CPU build");
 }
 
 #[test]
 fn two_rocm_versions_on_the_library_path_are_noticed() {
     let (sandbox, site) = (container("gfx1201", "gfx1201"), format!("/opt/venv/{SITE}"));
-    sandbox.write("/opt/rocm/lib/libamdhip64.so", "").write("/opt/rocm/.info/version", "7.2.0-43\n");
+    sandbox
+        .write("/opt/rocm/lib/libamdhip64.so", "")
+        .write("/opt/rocm/.info/version", "7.2.0-43\n");
     sandbox.stack(&format!("{site}/torch/lib"), "gfx1201");
     torch(&sandbox, &site, "2.9.1+rocm6.4");
     sandbox.serve("").never_mentions("mixes");
@@ -142,5 +237,7 @@ fn two_rocm_versions_on_the_library_path_are_noticed() {
         .serve("LD_LIBRARY_PATH=/opt/rocm/lib")
         .logged("mixes ROCm 7.2.0 in /opt/rocm/lib with the server's ROCm 6.4");
     torch(&sandbox, &site, "2.10.0+rocm7.2");
-    sandbox.serve("LD_LIBRARY_PATH=/opt/rocm/lib").never_mentions("mixes");
+    sandbox
+        .serve("LD_LIBRARY_PATH=/opt/rocm/lib")
+        .never_mentions("mixes");
 }

@@ -7,7 +7,10 @@ const HIDDEN: &str = "CUDA=-1 HIP=-1 ROCR=-1";
 #[test]
 fn a_working_gpu_is_checked_once_as_the_final_user() {
     let sandbox = container("gfx1201 gfx1201", "gfx1201");
-    sandbox.run("rocm-init health").exited(1).printed("no start has checked");
+    sandbox
+        .run("rocm-init health")
+        .exited(1)
+        .printed("no start has checked");
     sandbox.run("rocm-init exec true").exited(0);
     sandbox.run("rocm-init --gpu require sh").exited(0);
     sandbox.serve("ROCM_INIT_VERIFY=off");
@@ -15,26 +18,56 @@ fn a_working_gpu_is_checked_once_as_the_final_user() {
     for line in ["--gpu require true", "true", "warm", "doctor"] {
         sandbox.run(&format!("rocm-init {line}")).exited(0);
     }
-    sandbox.run("rocm-init health").exited(0).printed("healthy: 2 x gfx1201\n");
+    sandbox
+        .run("rocm-init health")
+        .exited(0)
+        .printed("healthy: 2 x gfx1201\n");
     assert_eq!(sandbox.read("/control/runs"), "uid 1000, override none\n");
 }
 
 #[test]
 fn a_definite_failure_fails_health_and_require_but_one_witness_hides_nothing() {
     for (fault, cause, fix) in [
-        ("abort", "SIGABRT (rocBLAS error: Cannot read TensileLibrary.dat)", "use an image built for gfx1201"),
-        ("segfault", "failed on gfx1201: the probe died of SIGSEGV", "dmesg"),
-        ("invalid-image", "hipErrorInvalidImage (200)", "use an image built for gfx1201"),
-        ("wrong", "wrong result on gfx1201: 1 of 4096 numbers", "dmesg"),
+        (
+            "abort",
+            "SIGABRT (rocBLAS error: Cannot read TensileLibrary.dat)",
+            "use an image built for gfx1201",
+        ),
+        (
+            "segfault",
+            "failed on gfx1201: the probe died of SIGSEGV",
+            "dmesg",
+        ),
+        (
+            "invalid-image",
+            "hipErrorInvalidImage (200)",
+            "use an image built for gfx1201",
+        ),
+        (
+            "wrong",
+            "wrong result on gfx1201: 1 of 4096 numbers",
+            "dmesg",
+        ),
     ] {
         let sandbox = container("gfx1201", "gfx1201");
         assert_eq!(
-            steering(sandbox.fault(fault).serve("").has("ROCM_INIT_DEVICE", "gpu").logged(cause).logged(fix)),
+            steering(
+                sandbox
+                    .fault(fault)
+                    .serve("")
+                    .has("ROCM_INIT_DEVICE", "gpu")
+                    .logged(cause)
+                    .logged(fix)
+            ),
             ""
         );
         sandbox.run("rocm-init health").exited(1).printed(cause);
         sandbox.run("rocm-init doctor").exited(1).printed(cause);
-        sandbox.run("rocm-init --gpu require printenv").exited(125).logged(cause).lacks("PATH");
+        sandbox
+            .run("rocm-init --gpu require printenv")
+            .exited(125)
+            .logged(cause)
+            .lacks("PATH");
         assert_eq!(sandbox.probe_runs(), 1);
     }
 }
@@ -42,16 +75,23 @@ fn a_definite_failure_fails_health_and_require_but_one_witness_hides_nothing() {
 #[test]
 fn a_failure_is_blamed_on_the_users_override_or_on_selinux() {
     let sandbox = container("gfx1103", "gfx1100 gfx1103");
-    sandbox.fault("segfault").serve("HSA_OVERRIDE_GFX_VERSION=11.0.0").logged("Fix: remove HSA_OVERRIDE_GFX_VERSION;");
+    sandbox
+        .fault("segfault")
+        .serve("HSA_OVERRIDE_GFX_VERSION=11.0.0")
+        .logged("Fix: remove HSA_OVERRIDE_GFX_VERSION;");
     sandbox.write("/label", "system_u:system_r:container_t:s0:c1,c2");
-    sandbox.sh("mount --bind /label /proc/1/attr/current; exec rocm-init true").logged("container_use_devices");
+    sandbox
+        .sh("mount --bind /label /proc/1/attr/current; exec rocm-init true")
+        .logged("container_use_devices");
 }
 
 #[test]
 fn a_hang_a_full_gpu_and_an_unloadable_library_are_no_witnesses() {
-    for (fault, phrase) in
-        [("hang", "timed out after 1s"), ("full", "hipErrorOutOfMemory"), ("unloadable", "--rocm-path")]
-    {
+    for (fault, phrase) in [
+        ("hang", "timed out after 1s"),
+        ("full", "hipErrorOutOfMemory"),
+        ("unloadable", "--rocm-path"),
+    ] {
         let mut sandbox = container("gfx803", "gfx1201");
         match fault {
             "hang" => sandbox.env("ROCM_INIT_WARMUP_TIMEOUT=1s"),
@@ -59,17 +99,34 @@ fn a_hang_a_full_gpu_and_an_unloadable_library_are_no_witnesses() {
             _ => &sandbox,
         };
         let start = sandbox.fault(fault).serve("ROCM_INIT_GPU=require");
-        assert_eq!(steering(start.has("ROCM_INIT_DEVICE", "gpu").logged("could not check gfx803").logged(phrase)), "");
+        assert_eq!(
+            steering(
+                start
+                    .has("ROCM_INIT_DEVICE", "gpu")
+                    .logged("could not check gfx803")
+                    .logged(phrase)
+            ),
+            ""
+        );
         sandbox.run("rocm-init health").exited(0);
-        sandbox.run("rocm-init doctor").exited(0).printed("doubtful");
-        sandbox.serve("ROCM_INIT_LOG_LEVEL=debug").logged(phrase).never_mentions("started the probe");
+        sandbox
+            .run("rocm-init doctor")
+            .exited(0)
+            .printed("doubtful");
+        sandbox
+            .serve("ROCM_INIT_LOG_LEVEL=debug")
+            .logged(phrase)
+            .never_mentions("started the probe");
     }
 }
 
 #[test]
 fn a_longer_timeout_tries_a_hung_gpu_again() {
     let sandbox = container("gfx1201", "gfx1201");
-    sandbox.fault("hang").serve("ROCM_INIT_WARMUP_TIMEOUT=100ms").logged("timed out");
+    sandbox
+        .fault("hang")
+        .serve("ROCM_INIT_WARMUP_TIMEOUT=100ms")
+        .logged("timed out");
     sandbox.fault("none").serve("").never_mentions("warning");
 }
 
@@ -77,17 +134,41 @@ fn a_longer_timeout_tries_a_hung_gpu_again() {
 fn the_fall_to_the_cpu_takes_missing_files_and_a_failed_probe() {
     let cause = "on the CPU: the image has no kernels for gfx803, only for gfx1010 gfx1030. Fix: use an image built for gfx803\n";
     let sandbox = container("gfx803", "gfx1030 gfx1010");
-    assert_eq!(steering(sandbox.serve("ROCM_INIT_VERIFY=off").logged(cause)), HIDDEN);
-    assert_eq!(steering(sandbox.fault("abort").serve("").logged(cause).has("ROCM_INIT_DEVICE", "cpu")), HIDDEN);
+    assert_eq!(
+        steering(sandbox.serve("ROCM_INIT_VERIFY=off").logged(cause)),
+        HIDDEN
+    );
+    assert_eq!(
+        steering(
+            sandbox
+                .fault("abort")
+                .serve("")
+                .logged(cause)
+                .has("ROCM_INIT_DEVICE", "cpu")
+        ),
+        HIDDEN
+    );
     assert_eq!(steering(&sandbox.run("rocm-init exec printenv")), HIDDEN);
-    assert_eq!(steering(sandbox.serve("HIP_VISIBLE_DEVICES=0").logged("=\"0\" keeps it visible")), "HIP=0");
+    assert_eq!(
+        steering(
+            sandbox
+                .serve("HIP_VISIBLE_DEVICES=0")
+                .logged("=\"0\" keeps it visible")
+        ),
+        "HIP=0"
+    );
     sandbox.run("rocm-init health").exited(1);
     sandbox.run("rocm-init --gpu require true").exited(125);
     assert_eq!(sandbox.read("/control/runs"), "uid 1000, override none\n");
 
     sandbox.fault("none").run("rocm-init warm").exited(0);
     assert_eq!(
-        steering(sandbox.serve("").has("ROCM_INIT_DEVICE", "gpu").logged("warning: the image has no kernels")),
+        steering(
+            sandbox
+                .serve("")
+                .has("ROCM_INIT_DEVICE", "gpu")
+                .logged("warning: the image has no kernels")
+        ),
         ""
     );
 }
@@ -95,15 +176,23 @@ fn the_fall_to_the_cpu_takes_missing_files_and_a_failed_probe() {
 #[test]
 fn a_hopeless_card_beside_a_working_apu_is_hidden() {
     let sandbox = container("gfx803 gfx1151", "gfx1151");
-    let start = sandbox.write("/control/fault-1", "abort").serve("ROCM_INIT_GPU=require");
-    assert_eq!(steering(start.logged("on gfx1151, with gfx803 hidden")), "CUDA=0 HIP=0 ROCR=1");
+    let start = sandbox
+        .write("/control/fault-1", "abort")
+        .serve("ROCM_INIT_GPU=require");
+    assert_eq!(
+        steering(start.logged("on gfx1151, with gfx803 hidden")),
+        "CUDA=0 HIP=0 ROCR=1"
+    );
     sandbox.run("rocm-init health").exited(0);
 }
 
 #[test]
 fn each_model_is_checked_on_its_own_device() {
     let sandbox = container("gfx1100 gfx1100 gfx1201", "gfx1100 gfx1201");
-    sandbox.write("/control/fault-2", "wrong").serve("").logged("wrong result on gfx1201");
+    sandbox
+        .write("/control/fault-2", "wrong")
+        .serve("")
+        .logged("wrong result on gfx1201");
     assert_eq!(sandbox.probe_runs(), 2);
 }
 
@@ -114,8 +203,20 @@ fn a_new_gpu_image_driver_or_variable_brings_a_new_verdict() {
         sandbox.serve(variables);
         sandbox.probe_runs()
     };
-    assert_eq!([runs_after(""), runs_after("UNRELATED=1 HIP_VISIBLE_DEVICES=0 MIOPEN_FIND_MODE=NORMAL")], [1, 1]);
-    assert_eq!([runs_after("HSA_ENABLE_SDMA=0"), runs_after("LD_LIBRARY_PATH=/srv")], [2, 3]);
+    assert_eq!(
+        [
+            runs_after(""),
+            runs_after("UNRELATED=1 HIP_VISIBLE_DEVICES=0 MIOPEN_FIND_MODE=NORMAL")
+        ],
+        [1, 1]
+    );
+    assert_eq!(
+        [
+            runs_after("HSA_ENABLE_SDMA=0"),
+            runs_after("LD_LIBRARY_PATH=/srv")
+        ],
+        [2, 3]
+    );
     sandbox.gpu(1, &target("gfx1100"));
     assert_eq!(runs_after(""), 4);
     sandbox.prepare("echo >> /opt/rocm/lib/librocblas.so.5");
@@ -129,7 +230,11 @@ fn a_new_gpu_image_driver_or_variable_brings_a_new_verdict() {
 #[test]
 fn a_bad_verdict_ends_with_a_reboot_and_a_good_one_does_not() {
     let sandbox = container("gfx1201", "gfx1201");
-    let boot = |id| sandbox.write("/id", id).sh("mount --bind /id /proc/sys/kernel/random/boot_id; rocm-init true");
+    let boot = |id| {
+        sandbox
+            .write("/id", id)
+            .sh("mount --bind /id /proc/sys/kernel/random/boot_id; rocm-init true")
+    };
     sandbox.fault("abort");
     boot("first").logged("SIGABRT");
     sandbox.fault("none");
@@ -143,14 +248,23 @@ fn a_bad_verdict_ends_with_a_reboot_and_a_good_one_does_not() {
 fn health_rechecks_the_nodes() {
     let sandbox = container("gfx1201", "gfx1201");
     sandbox.serve("");
-    sandbox.chmod("/dev/kfd", 0o600).run("rocm-init health").exited(1).printed("unhealthy: cannot open /dev/kfd");
-    sandbox.chmod("/dev/kfd", 0o660).run("rocm-init health").exited(0);
+    sandbox
+        .chmod("/dev/kfd", 0o600)
+        .run("rocm-init health")
+        .exited(1)
+        .printed("unhealthy: cannot open /dev/kfd");
+    sandbox
+        .chmod("/dev/kfd", 0o660)
+        .run("rocm-init health")
+        .exited(0);
 }
 
 #[test]
 fn a_failing_warmup_command_fails_health_and_require() {
     let mut sandbox = container("gfx1201", "gfx1201");
-    sandbox.env("ROCM_INIT_WARMUP_COMMAND=false").env("ROCM_INIT_WARMUP=before");
+    sandbox
+        .env("ROCM_INIT_WARMUP_COMMAND=false")
+        .env("ROCM_INIT_WARMUP=before");
     sandbox.serve("").has("ROCM_INIT_DEVICE", "gpu");
     sandbox.run("rocm-init health").exited(1);
     sandbox.run("rocm-init --gpu require true").exited(125);
@@ -160,11 +274,18 @@ fn a_failing_warmup_command_fails_health_and_require() {
 fn health_and_exec_judge_the_stack_of_the_running_server() {
     let sandbox = container("gfx1031", "gfx1031");
     sandbox.stack("/srv/env/lib/python3.12/site-packages/torch/lib", "gfx1030");
-    sandbox.write("/srv/env/lib/python3.12/site-packages/torch/version.py", "__version__ = '2.9.1+rocm6.4'");
+    sandbox.write(
+        "/srv/env/lib/python3.12/site-packages/torch/version.py",
+        "__version__ = '2.9.1+rocm6.4'",
+    );
     let as_docker_exec = "env -u HSA_OVERRIDE_GFX_VERSION rocm-init";
-    sandbox
-        .symlink("/bin/sh", "/srv/env/bin/python")
-        .write("/srv/app", format!("{as_docker_exec} health && {as_docker_exec} exec printenv"));
+    sandbox.symlink("/bin/sh", "/srv/env/bin/python").write(
+        "/srv/app",
+        format!("{as_docker_exec} health && {as_docker_exec} exec printenv"),
+    );
     let outcome = sandbox.run("rocm-init /srv/env/bin/python /srv/app");
-    outcome.exited(0).printed("healthy: gfx1031 as gfx1030").has("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
+    outcome
+        .exited(0)
+        .printed("healthy: gfx1031 as gfx1030")
+        .has("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
 }

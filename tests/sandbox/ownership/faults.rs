@@ -5,7 +5,10 @@ use crate::support::{APP, Quiet, ROOT, Sandbox};
 #[test]
 fn symlinks_change_but_not_their_targets() {
     let sandbox = Sandbox::with_volume();
-    sandbox.symlink("/etc", "/data/etc").symlink("../etc/passwd", "/data/passwd").symlink("loop", "/data/loop");
+    sandbox
+        .symlink("/etc", "/data/etc")
+        .symlink("../etc/passwd", "/data/passwd")
+        .symlink("loop", "/data/loop");
     sandbox.run("rocm-init true").is_quiet();
     sandbox.owns_all(APP, "/data").owns_all(ROOT, "/etc");
 }
@@ -20,8 +23,13 @@ fn a_linked_file_changes_only_if_all_its_names_are_inside() {
             "echo {protection} >/run/state; mount --bind /run/state /proc/sys/fs/protected_hardlinks
              exec rocm-init --user app --volume /data true"
         );
-        sandbox.sh(&script).exited(0).logged("left 1 file in /data alone, because of hard links");
-        sandbox.owns(ROOT, "/etc/passwd").owns(APP, "/data/a/own /data/b");
+        sandbox
+            .sh(&script)
+            .exited(0)
+            .logged("left 1 file in /data alone, because of hard links");
+        sandbox
+            .owns(ROOT, "/etc/passwd")
+            .owns(APP, "/data/a/own /data/b");
         sandbox.sh(&script).is_quiet();
     }
 }
@@ -29,19 +37,34 @@ fn a_linked_file_changes_only_if_all_its_names_are_inside() {
 #[test]
 fn a_tree_10_000_deep_fits_in_256_descriptors() {
     let sandbox = Sandbox::with_volume();
-    let dig =
-        r#"chdir "/data"; for (1..10000) { mkdir $_ or die for qw(a down z); open F, ">file"; chdir "down" or die }"#;
-    sandbox.tmpfs("/data", "mode=755").spawn(&["perl", "-e", dig]).finish().exited(0);
-    sandbox.run("prlimit --nofile=256 rocm-init true").is_quiet().logged("gave 40001 files");
-    sandbox.owns_all(APP, "/data").run("prlimit --nofile=256 rocm-init true").is_quiet().never_mentions("gave");
+    let dig = r#"chdir "/data"; for (1..10000) { mkdir $_ or die for qw(a down z); open F, ">file"; chdir "down" or die }"#;
+    sandbox
+        .tmpfs("/data", "mode=755")
+        .spawn(&["perl", "-e", dig])
+        .finish()
+        .exited(0);
+    sandbox
+        .run("prlimit --nofile=256 rocm-init true")
+        .is_quiet()
+        .logged("gave 40001 files");
+    sandbox
+        .owns_all(APP, "/data")
+        .run("prlimit --nofile=256 rocm-init true")
+        .is_quiet()
+        .never_mentions("gave");
 }
 
 #[test]
 fn a_million_files_in_one_folder_need_little_memory() {
     let sandbox = Sandbox::with_volume();
-    sandbox.tmpfs("/data", "mode=755,nr_inodes=0").fill("/data/flat", 1_000_000);
+    sandbox
+        .tmpfs("/data", "mode=755,nr_inodes=0")
+        .fill("/data/flat", 1_000_000);
     // Their names alone would not fit.
-    sandbox.run("prlimit --data=8000000 rocm-init true").is_quiet().logged("gave 1000002 files");
+    sandbox
+        .run("prlimit --data=8000000 rocm-init true")
+        .is_quiet()
+        .logged("gave 1000002 files");
     sandbox.owns_all(APP, "/data");
 }
 
@@ -51,41 +74,80 @@ fn refusals_take_one_line_and_the_volume_is_judged_by_access() {
     sandbox.fill("/data/models", 3000);
     let line = "setpriv --bounding-set -chown rocm-init --cache-dir /data/cache report /data";
     let start = sandbox.chmod("/data", 0o777).run(line);
-    start.exited(0).has("unwritable", "").logged("Operation not permitted");
+    start
+        .exited(0)
+        .has("unwritable", "")
+        .logged("Operation not permitted");
     assert_eq!(start.stderr.matches("warning").count(), 1, "{start}");
-    sandbox.owns_all(APP, "/data/cache").chmod("/data", 0o755).run(line).logged("cannot write to the volume /data");
+    sandbox
+        .owns_all(APP, "/data/cache")
+        .chmod("/data", 0o755)
+        .run(line)
+        .logged("cannot write to the volume /data");
 }
 
 #[test]
 fn a_read_only_volume_warns_and_starts() {
     let sandbox = Sandbox::with_volume();
-    let start = sandbox.fill("/data", 100).read_only("/data").run("rocm-init --cache-dir /data/cache report");
-    start.exited(0).has("unwritable", "").logged("Read-only file system").logged("mount a writable volume");
+    let start = sandbox
+        .fill("/data", 100)
+        .read_only("/data")
+        .run("rocm-init --cache-dir /data/cache report");
+    start
+        .exited(0)
+        .has("unwritable", "")
+        .logged("Read-only file system")
+        .logged("mount a writable volume");
     assert!(start.stderr.lines().count() <= 4, "{start}");
 }
 
 #[test]
 fn a_full_disk_loses_nothing_and_starts() {
     let sandbox = Sandbox::with_volume();
-    sandbox.tmpfs("/data", "mode=755,size=4k,nr_inodes=2").write("/data/file", "kept");
+    sandbox
+        .tmpfs("/data", "mode=755,size=4k,nr_inodes=2")
+        .write("/data/file", "kept");
     let start = sandbox.run("rocm-init --cache-dir /data/cache report");
-    start.exited(0).has("unwritable", "").logged("No space left on device").logged("will not persist");
+    start
+        .exited(0)
+        .has("unwritable", "")
+        .logged("No space left on device")
+        .logged("will not persist");
     assert_eq!(sandbox.owns_all(APP, "/data").read("/data/file"), "kept");
 }
 
 #[test]
 fn a_file_in_a_volumes_place_is_left_alone() {
     let sandbox = Sandbox::new();
-    sandbox.write("/data", "").run("rocm-init --user app --volume /data true").exited(0).logged("name a folder");
+    sandbox
+        .write("/data", "")
+        .run("rocm-init --user app --volume /data true")
+        .exited(0)
+        .logged("name a folder");
     sandbox.owns(ROOT, "/data");
 }
 
 #[test]
 fn in_an_image_layer_only_wrong_files_are_copied_up() {
     let sandbox = Sandbox::with_volume();
-    sandbox.tmpfs("/opt", "mode=755").fill("/opt/lower/a", 2).chown("/opt/lower/a/0", 1000, 1000);
-    let [lower, upper, work] = ["lower", "upper", "work"].map(|name| sandbox.folder(&format!("/opt/{name}")));
-    let options = format!("lowerdir={},upperdir={},workdir={}", lower.display(), upper.display(), work.display());
-    sandbox.mount("overlay", "/data", nix::mount::MsFlags::empty(), &options).run("rocm-init true").is_quiet();
-    assert_eq!(sandbox.owns_all(APP, "/data").count("/opt/upper -type f"), 1);
+    sandbox
+        .tmpfs("/opt", "mode=755")
+        .fill("/opt/lower/a", 2)
+        .chown("/opt/lower/a/0", 1000, 1000);
+    let [lower, upper, work] =
+        ["lower", "upper", "work"].map(|name| sandbox.folder(&format!("/opt/{name}")));
+    let options = format!(
+        "lowerdir={},upperdir={},workdir={}",
+        lower.display(),
+        upper.display(),
+        work.display()
+    );
+    sandbox
+        .mount("overlay", "/data", nix::mount::MsFlags::empty(), &options)
+        .run("rocm-init true")
+        .is_quiet();
+    assert_eq!(
+        sandbox.owns_all(APP, "/data").count("/opt/upper -type f"),
+        1
+    );
 }

@@ -5,18 +5,29 @@ use crate::support::{APP, Quiet, ROOT, Sandbox};
 /// /data is on the same mount as /etc, so that hard links and renames can cross its edge.
 fn shared_with_its_user() -> Sandbox {
     let mut sandbox = Sandbox::new();
-    sandbox.env("ROCM_INIT_USER=app").env("ROCM_INIT_VOLUME=/data").folder("/data");
+    sandbox
+        .env("ROCM_INIT_USER=app")
+        .env("ROCM_INIT_VOLUME=/data")
+        .folder("/data");
     sandbox.chown("/data", 1000, 0);
     sandbox
 }
 
 #[test]
 fn a_file_swapped_after_its_check_gives_nothing_away() {
-    for swap in ["ln -f /etc/passwd /data/victim", "ln -sf /etc/passwd /data/victim"] {
+    for swap in [
+        "ln -f /etc/passwd /data/victim",
+        "ln -sf /etc/passwd /data/victim",
+    ] {
         let sandbox = shared_with_its_user();
-        let mut start = sandbox.write("/data/victim", "").pause_after("statx", 1, "-P victim");
+        let mut start = sandbox
+            .write("/data/victim", "")
+            .pause_after("statx", 1, "-P victim");
         sandbox.prepare(swap);
-        start.finish().exited(0).logged("moved or changed during the pass");
+        start
+            .finish()
+            .exited(0)
+            .logged("moved or changed during the pass");
         sandbox.owns_all(ROOT, "/etc");
     }
 }
@@ -25,10 +36,15 @@ fn a_file_swapped_after_its_check_gives_nothing_away() {
 fn a_folder_swapped_for_a_symlink_is_not_entered() {
     for (call, only) in [("getdents64", "-P /data"), ("statx", "-P passwd")] {
         let sandbox = shared_with_its_user();
-        let mut start = sandbox.write("/data/sub/passwd", "").pause_after(call, 1, only);
+        let mut start = sandbox
+            .write("/data/sub/passwd", "")
+            .pause_after(call, 1, only);
         sandbox.prepare("mv /data/sub /data/moved; ln -s /etc /data/sub");
         start.finish().exited(0);
-        sandbox.owns_all(ROOT, "/etc").run("rocm-init true").is_quiet();
+        sandbox
+            .owns_all(ROOT, "/etc")
+            .run("rocm-init true")
+            .is_quiet();
         sandbox.owns_all(APP, "/data").owns_all(ROOT, "/etc");
     }
 }
@@ -52,8 +68,13 @@ fn the_way_back_up_never_leads_out_of_the_volume() {
     sandbox.fill("/opt/one/b", 1).fill("/opt/two/a", 1);
     let mut start = sandbox.pause_after("statx", 1, "-P bottom");
     sandbox.prepare("mv /data/a /opt/one; mv /data/b /opt/two");
-    start.finish().exited(0).logged("moved or changed during the pass");
-    sandbox.owns_all(ROOT, "/opt/one/b /opt/two/a").owns(ROOT, "/opt/one /opt/two");
+    start
+        .finish()
+        .exited(0)
+        .logged("moved or changed during the pass");
+    sandbox
+        .owns_all(ROOT, "/opt/one/b /opt/two/a")
+        .owns(ROOT, "/opt/one /opt/two");
 }
 
 #[test]

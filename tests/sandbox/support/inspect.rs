@@ -23,14 +23,20 @@ impl Sandbox {
     /// An image whose user is app, with the empty volume /data.
     pub fn with_volume() -> Self {
         let mut sandbox = Self::new();
-        sandbox.env("ROCM_INIT_USER=app").env("ROCM_INIT_VOLUME=/data").volume("/data");
+        sandbox
+            .env("ROCM_INIT_USER=app")
+            .env("ROCM_INIT_VOLUME=/data")
+            .volume("/data");
         sandbox
     }
 
     /// The files that make a start believe in a GPU.
     pub fn plug_in_gpu(&self) -> &Self {
         let topology = self.path("/sys/class/kfd/kfd/topology");
-        Command::new(in_checkout("tests/sim/topology.sh")).arg(topology).arg("gfx1201").succeed();
+        Command::new(in_checkout("tests/sim/topology.sh"))
+            .arg(topology)
+            .arg("gfx1201")
+            .succeed();
         for node in ["/dev/kfd", "/dev/dri/renderD128"] {
             self.write(node, "").chown(node, 0, 44).chmod(node, 0o660);
         }
@@ -40,14 +46,19 @@ impl Sandbox {
     /// Creates this many empty files of root's.
     pub fn fill(&self, folder: &str, count: usize) -> &Self {
         let folder = self.folder(folder);
-        (0..count).for_each(|number| drop(std::fs::File::create(folder.join(number.to_string())).unwrap()));
+        (0..count).for_each(|number| {
+            drop(std::fs::File::create(folder.join(number.to_string())).unwrap())
+        });
         self
     }
 
     /// How many entries `find` prints.
     #[track_caller]
     pub fn count(&self, arguments: &str) -> usize {
-        self.run(&format!("find {arguments} -printf .")).exited(0).stdout.len()
+        self.run(&format!("find {arguments} -printf ."))
+            .exited(0)
+            .stdout
+            .len()
     }
 
     /// The words are paths.
@@ -61,7 +72,11 @@ impl Sandbox {
 
     #[track_caller]
     pub fn owns_all(&self, (uid, gid): (u32, u32), trees: &str) -> &Self {
-        assert_eq!(self.count(&format!("{trees} ! ( -uid {uid} -gid {gid} )")), 0, "not {uid}:{gid}'s, in {trees}");
+        assert_eq!(
+            self.count(&format!("{trees} ! ( -uid {uid} -gid {gid} )")),
+            0,
+            "not {uid}:{gid}'s, in {trees}"
+        );
         self
     }
 
@@ -76,7 +91,11 @@ impl Sandbox {
              cat; kill -CONT -1; wait $!"
         );
         let running = self.spawn(&["sh", "-c", &script]);
-        wait_for("the pause", || self.read("/run/trace").contains("stopped by SIGSTOP").then_some(()));
+        wait_for("the pause", || {
+            self.read("/run/trace")
+                .contains("stopped by SIGSTOP")
+                .then_some(())
+        });
         running
     }
 }

@@ -22,10 +22,16 @@ const PASSWD: &str = "root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin
 const GROUP: &str = "root:x:0:\nwheel:x:10:root\naudio:x:29:other,app\nvideo:x:44:\napp:x:1000:\nother:x:1001:\n\
                      nogroup:x:65534:\n";
 const PATH: &str = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-const DEVICES: [(&str, u64, u64); 5] =
-    [("null", 1, 3), ("zero", 1, 5), ("full", 1, 7), ("urandom", 1, 9), ("tty", 5, 0)];
+const DEVICES: [(&str, u64, u64); 5] = [
+    ("null", 1, 3),
+    ("zero", 1, 5),
+    ("full", 1, 7),
+    ("urandom", 1, 9),
+    ("tty", 5, 0),
+];
 /// Unlike chroot, this leaves no way back, and still allows a user namespace.
-const ENTER: &str = r#"cd "$0" && pivot_root . . && umount -nlc . && cd / && exec env --default-signal -i "$@""#;
+const ENTER: &str =
+    r#"cd "$0" && pivot_root . . && umount -nlc . && cd / && exec env --default-signal -i "$@""#;
 const NONE: Option<&str> = None;
 
 /// Files and mounts last from one start to the next. The mounts exist only for the calling thread.
@@ -41,20 +47,41 @@ impl Sandbox {
         unshare(CloneFlags::CLONE_NEWNS).expect("this suite needs root");
         mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).unwrap();
         let variables = vec![format!("PATH={PATH}"), "HOME=/root".into()];
-        let sandbox = Self { scratch: TempDir::new().unwrap(), variables };
+        let sandbox = Self {
+            scratch: TempDir::new().unwrap(),
+            variables,
+        };
         sandbox.bind(sandbox.folder("/"), "/");
-        for folder in ["/proc", "/sys", "/opt", "/run", "/root", "/home/app", "/tmp", "/var/tmp"] {
+        for folder in [
+            "/proc",
+            "/sys",
+            "/opt",
+            "/run",
+            "/root",
+            "/home/app",
+            "/tmp",
+            "/var/tmp",
+        ] {
             sandbox.folder(folder);
         }
-        sandbox.chmod("/root", 0o700).chmod("/tmp", 0o1777).chmod("/var/tmp", 0o1777).chown("/home/app", 1000, 1000);
-        sandbox.write("/etc/passwd", PASSWD).write("/etc/group", GROUP);
+        sandbox
+            .chmod("/root", 0o700)
+            .chmod("/tmp", 0o1777)
+            .chmod("/var/tmp", 0o1777)
+            .chown("/home/app", 1000, 1000);
+        sandbox
+            .write("/etc/passwd", PASSWD)
+            .write("/etc/group", GROUP);
         sandbox.bind_read_only("/usr", "/usr").volume("/usr/local");
         sandbox.bind_read_only(ROCM_INIT, "/usr/local/bin/rocm-init");
         for name in ["bin", "sbin", "lib", "lib64"] {
             sandbox.symlink(&format!("usr/{name}"), &format!("/{name}"));
         }
         sandbox.program("/usr/local/bin/report", include_str!("report.sh"));
-        sandbox.program("/usr/local/bin/in-user-namespace", include_str!("in-user-namespace.sh"));
+        sandbox.program(
+            "/usr/local/bin/in-user-namespace",
+            include_str!("in-user-namespace.sh"),
+        );
         sandbox.add_devices();
         sandbox
     }
@@ -63,12 +90,24 @@ impl Sandbox {
         self.tmpfs("/dev", "mode=755");
         for (name, major, minor) in DEVICES {
             let node = format!("/dev/{name}");
-            mknod(&self.path(&node), SFlag::S_IFCHR, Mode::empty(), makedev(major, minor)).unwrap();
+            mknod(
+                &self.path(&node),
+                SFlag::S_IFCHR,
+                Mode::empty(),
+                makedev(major, minor),
+            )
+            .unwrap();
             self.chmod(&node, 0o666);
         }
         self.mount("tmpfs", "/dev/shm", MsFlags::MS_NOEXEC, "size=64m");
-        self.mount("devpts", "/dev/pts", MsFlags::empty(), "newinstance,ptmxmode=666");
-        self.symlink("pts/ptmx", "/dev/ptmx").symlink("/proc/self/fd", "/dev/fd");
+        self.mount(
+            "devpts",
+            "/dev/pts",
+            MsFlags::empty(),
+            "newinstance,ptmxmode=666",
+        );
+        self.symlink("pts/ptmx", "/dev/ptmx")
+            .symlink("/proc/self/fd", "/dev/fd");
         for (number, name) in ["stdin", "stdout", "stderr"].iter().enumerate() {
             self.symlink(&format!("/proc/self/fd/{number}"), &format!("/dev/{name}"));
         }
@@ -76,7 +115,10 @@ impl Sandbox {
 
     /// Where the test finds a file. Through this, an absolute symlink leads to the machine's files.
     pub fn path(&self, inside: &str) -> PathBuf {
-        self.scratch.path().join("root").join(inside.trim_start_matches('/'))
+        self.scratch
+            .path()
+            .join("root")
+            .join(inside.trim_start_matches('/'))
     }
 
     /// Creates a folder with its parents.
@@ -139,13 +181,27 @@ impl Sandbox {
         } else if !self.exists(inside) {
             self.write(inside, "");
         }
-        mount(Some(source.as_ref()), &self.path(inside), NONE, MsFlags::MS_BIND, NONE).unwrap();
+        mount(
+            Some(source.as_ref()),
+            &self.path(inside),
+            NONE,
+            MsFlags::MS_BIND,
+            NONE,
+        )
+        .unwrap();
         self
     }
 
     pub fn bind_read_only(&self, source: impl AsRef<Path>, inside: &str) -> &Self {
         let flags = MsFlags::MS_BIND | MsFlags::MS_REMOUNT | MsFlags::MS_RDONLY;
-        mount(NONE, &self.bind(source, inside).path(inside), NONE, flags, NONE).unwrap();
+        mount(
+            NONE,
+            &self.bind(source, inside).path(inside),
+            NONE,
+            flags,
+            NONE,
+        )
+        .unwrap();
         self
     }
 
@@ -156,7 +212,8 @@ impl Sandbox {
 
     /// Mounts a new folder on disk, empty and root's, as an engine would.
     pub fn volume(&self, inside: &str) -> &Self {
-        self.bind(TempDir::new_in(&self.scratch).unwrap().keep(), inside).chmod(inside, 0o755)
+        self.bind(TempDir::new_in(&self.scratch).unwrap().keep(), inside)
+            .chmod(inside, 0o755)
     }
 
     /// With options such as `size=1m,mode=755`.
@@ -165,7 +222,14 @@ impl Sandbox {
     }
 
     pub fn mount(&self, kind: &str, inside: &str, flags: MsFlags, options: &str) -> &Self {
-        mount(Some(kind), &self.folder(inside), Some(kind), flags, Some(options)).unwrap();
+        mount(
+            Some(kind),
+            &self.folder(inside),
+            Some(kind),
+            flags,
+            Some(options),
+        )
+        .unwrap();
         self
     }
 
@@ -180,9 +244,21 @@ impl Sandbox {
         let mut command = Command::new("setsid");
         command.args(["unshare", "--pid", "--fork", "--kill-child"]);
         command.arg(format!("--mount-proc={}", self.path("/proc").display()));
-        command.args(["/bin/sh", "-c", ENTER]).arg(self.path("/")).args(&self.variables).args(words);
-        command.env_clear().env("PATH", PATH).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Running::new(command.spawn().unwrap(), format!("{:?} {words:?}", &self.variables[2..]))
+        command
+            .args(["/bin/sh", "-c", ENTER])
+            .arg(self.path("/"))
+            .args(&self.variables)
+            .args(words);
+        command
+            .env_clear()
+            .env("PATH", PATH)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Running::new(
+            command.spawn().unwrap(),
+            format!("{:?} {words:?}", &self.variables[2..]),
+        )
     }
 
     /// Runs a line that is split as a shell would, but not expanded: `PUID=5 rocm-init sh -c 'id -u'`.
@@ -192,7 +268,13 @@ impl Sandbox {
 
     /// The same in the background.
     pub fn start(&self, line: &str) -> Running {
-        self.spawn(&shlex::split(line).expect(line).iter().map(String::as_str).collect::<Vec<_>>())
+        self.spawn(
+            &shlex::split(line)
+                .expect(line)
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Runs a script as root. The shell is PID 1 until it says `exec`.

@@ -22,7 +22,12 @@ impl Running {
                 kill_child_of(pid);
             }
         });
-        Self { outer: Some(outer), description, stdout: Vec::new(), _watchdog: sender }
+        Self {
+            outer: Some(outer),
+            description,
+            stdout: Vec::new(),
+            _watchdog: sender,
+        }
     }
 
     /// PID 1, as the test's /proc numbers it.
@@ -33,7 +38,14 @@ impl Running {
     /// Signals PID 1 from outside, as an engine does. `signal` is a name or a number.
     pub fn signal(&mut self, signal: &str) -> &mut Self {
         let kill = format!("kill -{signal} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success(), "{kill}");
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success(),
+            "{kill}"
+        );
         self
     }
 
@@ -42,7 +54,17 @@ impl Running {
     pub fn expect(&mut self, phrase: &str) -> &mut Self {
         let (from, mut byte) = (self.stdout.len(), [0]);
         while !self.stdout[from..].ends_with(phrase.as_bytes()) {
-            if self.outer.as_mut().unwrap().stdout.as_mut().unwrap().read(&mut byte).unwrap() == 0 {
+            if self
+                .outer
+                .as_mut()
+                .unwrap()
+                .stdout
+                .as_mut()
+                .unwrap()
+                .read(&mut byte)
+                .unwrap()
+                == 0
+            {
                 panic!("no {phrase:?} in {}", self.finish());
             }
             self.stdout.extend(byte);
@@ -52,7 +74,11 @@ impl Running {
 
     /// Writes to stdin.
     pub fn send(&mut self, text: &str) -> &mut Self {
-        std::io::Write::write_all(self.outer.as_mut().unwrap().stdin.as_mut().unwrap(), text.as_bytes()).unwrap();
+        std::io::Write::write_all(
+            self.outer.as_mut().unwrap().stdin.as_mut().unwrap(),
+            text.as_bytes(),
+        )
+        .unwrap();
         self
     }
 
@@ -76,12 +102,19 @@ impl Drop for Running {
 }
 
 fn child_of(parent: u32) -> Option<u32> {
-    std::fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).ok()?.trim().parse().ok()
+    std::fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// `--kill-child` is not enough, because a change of ids cancels it.
 fn kill_child_of(parent: u32) {
     if let Some(pid) = child_of(parent) {
-        let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.cast_signed()), nix::sys::signal::SIGKILL);
+        let _ = nix::sys::signal::kill(
+            nix::unistd::Pid::from_raw(pid.cast_signed()),
+            nix::sys::signal::SIGKILL,
+        );
     }
 }
