@@ -4,6 +4,7 @@
 //! one dynamic program before the crate, whatever way it is installed: this one. Run by Cargo, with
 //! no arguments, it hands a copy of itself to the crate. Run by rocm-init, it probes.
 
+#[path = "probe/program/mod.rs"]
 mod probe;
 
 use bzip2::{Compression, read::BzEncoder};

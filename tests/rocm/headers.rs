@@ -35,7 +35,7 @@ fn c_name(rust: &str) -> &str {
 }
 
 fn probe_source() -> String {
-    let files = fs::read_dir(in_checkout("src/probe"))
+    let files = fs::read_dir(in_checkout("src/probe/program"))
         .unwrap()
         .map(|file| fs::read_to_string(file.unwrap().path()));
     files

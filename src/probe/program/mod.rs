@@ -5,8 +5,10 @@ mod hip;
 mod miopen;
 // Shared with rocm-init, which uses the other half of each.
 #[allow(dead_code)]
+#[path = "../protocol.rs"]
 mod protocol;
 #[allow(dead_code)]
+#[path = "../shape.rs"]
 mod shape;
 
 use protocol::{Reply, Status, Task};
