@@ -13,11 +13,12 @@ Runs COMMAND as root and PID 1 in a throw-away container on the simulated GPU.
   --gpu TARGET              add a GPU, such as gfx1100; `none` for no GPU; default gfx1201
   --bind HOST:INSIDE[:ro]   mount a file or folder
   --env NAME=VALUE          set a variable
+  --layer DIR               lay a folder over the root, as an image's layer; the last is on top
 END
     exit 2
 }
 
-arguments=("$@") gpus=() binds=() variables=()
+arguments=("$@") gpus=() binds=() variables=() layers=()
 while [[ ${1-} == -* ]]; do
     [[ $1 != -- ]] || { shift && break; }
     (($# >= 2)) || usage
@@ -25,6 +26,7 @@ while [[ ${1-} == -* ]]; do
     --gpu) gpus+=("$2") ;;
     --bind) binds+=("$2") ;;
     --env) variables+=("$2") ;;
+    --layer) layers+=("$2") ;;
     *) usage ;;
     esac
     shift 2
@@ -51,9 +53,14 @@ stage=$ROCM_INIT_SIM/run
 root=$stage/root
 
 mount_root() {
+    local lower=$SIM_ROOT layer
+    for layer in "${layers[@]}"; do
+        [[ -d $layer && $layer != *[:,]* ]] || die "--layer needs a folder without : or , in its path: $layer"
+        lower=$layer:$lower
+    done
     mount -t tmpfs -o mode=755 tmpfs "$stage"
     mkdir "$stage"/{upper,work,root}
-    local options=lowerdir=$SIM_ROOT,upperdir=$stage/upper,workdir=$stage/work
+    local options=lowerdir=$lower,upperdir=$stage/upper,workdir=$stage/work
     local mapped_ids
     read -r _ _ mapped_ids </proc/self/uid_map
     ((mapped_ids == 4294967295)) || options+=,userxattr
