@@ -37,9 +37,10 @@ fn c_name(rust: &str) -> &str {
 fn probe_source() -> String {
     let files = fs::read_dir(in_checkout("src/probe/program"))
         .unwrap()
-        .map(|file| fs::read_to_string(file.unwrap().path()));
+        .map(|entry| entry.unwrap().path());
     files
-        .map(Result::unwrap)
+        .filter(|path| path.is_file())
+        .map(|path| fs::read_to_string(path).unwrap())
         .filter(|source| source.contains("\nbindings!("))
         .collect()
 }

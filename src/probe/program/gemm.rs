@@ -24,11 +24,7 @@ pub fn verify(library: &OsStr, device: c_int) -> Result<(), Reply> {
     let rocblas = Rocblas::bind(library)?;
     let hip = Hip::on_device(library, device)?;
 
-    // Small whole numbers, so that every order of summing gives exactly the same result.
-    let a = |row: u16, column: u16| f32::from((row + 2 * column) % 7 + 1);
-    let b = |row: u16, column: u16| f32::from((3 * row + column) % 5 + 1);
-    let expected = matrix(|row, column| (0..SIDE).map(|k| a(row, k) * b(k, column)).sum());
-    let (a, b) = (hip.upload(&matrix(a))?, hip.upload(&matrix(b))?);
+    let (a, b) = (hip.upload(&matrix(left))?, hip.upload(&matrix(right))?);
     let c = hip.upload(&matrix(|_, _| 0.0))?;
 
     let (mut handle, side) = (ptr::null_mut(), c_int::from(SIDE));
@@ -57,22 +53,28 @@ pub fn verify(library: &OsStr, device: c_int) -> Result<(), Reply> {
         check("rocblas_sgemm", code)?;
     }
     hip.synchronize()?;
-    let product = c.download()?;
-    match product
-        .iter()
-        .zip(&expected)
-        .filter(|(got, wanted)| got != wanted)
-        .count()
-    {
-        0 => Ok(()),
-        wrong => Err(Reply::new(
-            Status::WrongResult,
-            format!(
-                "{wrong} of {} numbers of a matrix product are wrong",
-                expected.len()
-            ),
-        )),
+    check_product(&c.download()?)
+}
+
+// Both factors hold small whole numbers, so that every order of summing gives the same result.
+fn left(row: u16, column: u16) -> f32 {
+    f32::from((row + 2 * column) % 7 + 1)
+}
+
+fn right(row: u16, column: u16) -> f32 {
+    f32::from((3 * row + column) % 5 + 1)
+}
+
+fn check_product(product: &[f32]) -> Result<(), Reply> {
+    let expected = matrix(|row, column| (0..SIDE).map(|k| left(row, k) * right(k, column)).sum());
+    let pairs = product.iter().zip(&expected);
+    let wrong = pairs.filter(|(got, wanted)| got != wanted).count();
+    if wrong == 0 {
+        return Ok(());
     }
+    let total = expected.len();
+    let detail = format!("{wrong} of {total} numbers of a matrix product are wrong");
+    Err(Reply::new(Status::WrongResult, detail))
 }
 
 /// Column by column, as BLAS wants it.
@@ -90,3 +92,6 @@ fn check(call: &str, code: c_int) -> Result<(), Reply> {
     };
     Err(Reply::new(status, format!("{call} returned status {code}")))
 }
+
+#[cfg(test)]
+mod tests;

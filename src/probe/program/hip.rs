@@ -176,3 +176,6 @@ impl Drop for Buffer<'_> {
         unsafe { (self.hip.hipFree)(self.address) };
     }
 }
+
+#[cfg(test)]
+mod tests;

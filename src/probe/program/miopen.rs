@@ -157,12 +157,7 @@ impl Session {
         })?;
         let tensor_bytes = from_bytes.saturating_add(w_bytes).saturating_add(to_bytes);
         if tune {
-            // MIOpen reports 0 for dilated convolutions, then skips the solvers that need a
-            // workspace and records nothing. They need the im2col matrix or a copy of the tensors.
-            let columns = shape.column_elements().saturating_mul(shape.dtype.bytes());
-            spare = spare
-                .max(usize::try_from(columns).unwrap_or(usize::MAX))
-                .max(tensor_bytes);
+            spare = spare.max(tuning_workspace(shape, tensor_bytes));
         }
         let (needed, free) = (tensor_bytes.saturating_add(spare), self.hip.free_bytes()?);
         if needed > free {
@@ -226,15 +221,7 @@ impl Session {
         channels_last: bool,
     ) -> Result<(Object, usize), Reply> {
         let sides = ints(leading.into_iter().chain(shape.axes.iter().map(side)))?;
-        let mut innermost_first: Vec<_> = (0..sides.len()).rev().collect();
-        if channels_last {
-            innermost_first[..sides.len() - 1].rotate_right(1);
-        }
-        let (mut strides, mut elements) = (vec![0; sides.len()], 1u64);
-        for index in innermost_first {
-            strides[index] = int(elements)?;
-            elements *= u64::from(sides[index].unsigned_abs());
-        }
+        let (strides, elements) = packed_strides(&sides, channels_last)?;
         let dtype = match shape.dtype {
             Dtype::Fp16 => 0,
             Dtype::Fp32 => 1,
@@ -286,6 +273,27 @@ impl Session {
     }
 }
 
+/// MIOpen asks for no workspace for dilated convolutions, then skips the solvers that need one and
+/// records nothing. They need the im2col matrix or a copy of the tensors.
+fn tuning_workspace(shape: &Shape, tensor_bytes: usize) -> usize {
+    let columns = shape.column_elements().saturating_mul(shape.dtype.bytes());
+    tensor_bytes.max(usize::try_from(columns).unwrap_or(usize::MAX))
+}
+
+/// The strides of a tensor without gaps, and its count of elements. `sides` is in NCHW order.
+fn packed_strides(sides: &[c_int], channels_last: bool) -> Result<(Vec<c_int>, u64), Reply> {
+    let mut innermost_first: Vec<_> = (0..sides.len()).rev().collect();
+    if channels_last {
+        innermost_first[..sides.len() - 1].rotate_right(1);
+    }
+    let (mut strides, mut elements) = (vec![0; sides.len()], 1u64);
+    for index in innermost_first {
+        strides[index] = int(elements)?;
+        elements *= u64::from(sides[index].unsigned_abs());
+    }
+    Ok((strides, elements))
+}
+
 fn int(number: impl TryInto<c_int>) -> Result<c_int, Reply> {
     (number.try_into()).map_err(|_| {
         Reply::new(
@@ -319,3 +327,6 @@ fn check(call: &str, code: c_int) -> Result<(), Reply> {
         format!("{call} returned {name} ({code})"),
     ))
 }
+
+#[cfg(test)]
+mod tests;
