@@ -8,6 +8,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define NS_PER_SECOND 1000000000ull
+#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 // Each ioctl handler returns 0 or an errno value.
 
@@ -31,6 +32,7 @@ struct gpu *gpu_with_render_minor(int minor);
 struct gpu *gpu_behind(int render_fd);
 
 // memory.c
+#define EVENT_PAGE_START (1ull << 19) // where the events' mailboxes are in the memory file
 int memory_file(void);
 uint64_t doorbell_offset(uint32_t queue_id);
 int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args);
@@ -44,6 +46,9 @@ int destroy_event(uint32_t id);
 int set_event(uint32_t id);
 int reset_event(uint32_t id);
 int wait_for_events(struct kfd_ioctl_wait_events_args *args);
+
+// barriers.c
+bool is_held_back(const void *packet);
 
 // queues.c
 int create_queue(struct kfd_ioctl_create_queue_args *args);

@@ -22,6 +22,8 @@ int create_event(struct kfd_ioctl_create_event_args *args) {
     if (id < KFD_SIGNAL_EVENT_LIMIT) {
         events[id] = (struct event){.in_use = true, .auto_reset = args->auto_reset, .age = 1};
         args->event_id = args->event_slot_index = args->event_trigger_data = id;
+        // Without this the runtime gives its signal no mailbox, and so asks for no interrupt.
+        args->event_page_offset = EVENT_PAGE_START;
     }
     pthread_mutex_unlock(&lock);
     return id < KFD_SIGNAL_EVENT_LIMIT ? 0 : ENOSPC;

@@ -5,6 +5,7 @@
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 #include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 #define MAX_QUEUES 1024
@@ -44,6 +45,8 @@ static bool retire_one(struct queue *queue) {
     uint8_t type = __atomic_load_n(&next->header, __ATOMIC_ACQUIRE) & 0xff;
     if (type == HSA_PACKET_TYPE_INVALID)
         return false; // reserved, but still being written
+    if (is_held_back(next))
+        return false;
 
     amd_signal_t *signal = (void *)next->completion_signal.handle;
     __atomic_store_n(&next->header, HSA_PACKET_TYPE_INVALID, __ATOMIC_RELEASE);
@@ -56,9 +59,13 @@ static bool retire_one(struct queue *queue) {
 bool retire_packets(void) {
     bool any = false;
     pthread_mutex_lock(&lock);
-    for (uint32_t id = 0; id < slots_used; id++)
-        while (queues[id].ring && retire_one(&queues[id]))
-            any = true;
+    // One queue's packet may release a barrier in a queue that has had its turn.
+    for (bool again = true; again; any |= again) {
+        again = false;
+        for (uint32_t id = 0; id < slots_used; id++)
+            while (queues[id].ring && retire_one(&queues[id]))
+                again = true;
+    }
     pthread_mutex_unlock(&lock);
     return any;
 }
@@ -77,9 +84,14 @@ static void *poll_queues(void *) {
 }
 
 static void start_poller(void) {
+    // The thread stands for hardware, so it must not receive the program's signals.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     if (pthread_create(&thread, NULL, poll_queues, NULL) == 0)
         pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 int create_queue(struct kfd_ioctl_create_queue_args *args) {
