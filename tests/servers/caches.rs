@@ -1,0 +1,1 @@
+//! What the real servers compile is kept, and compiled once.

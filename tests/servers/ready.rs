@@ -1,0 +1,1 @@
+//! Healthy means that the real server has answered.

@@ -1,0 +1,1 @@
+//! rocm-init finds the libraries that each real server loads, and their targets.

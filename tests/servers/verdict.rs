@@ -1,0 +1,1 @@
+//! The verdict names the device that the real server then uses.
