@@ -8,7 +8,7 @@ use super::{Engine, Finish, Host, fixture, in_checkout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Image {
-    /// `docker/Dockerfile`: rocm-init alone.
+    /// `docker/prebuilt.Dockerfile`: the file under test, alone.
     Carrier,
     /// Busybox, with Voicebox's account and entrypoint, and without rocm-init.
     Foreign,
@@ -47,9 +47,10 @@ impl Image {
         match self {
             Self::Carrier => {
                 host.copy_rocm_init("carrier/rocm-init");
-                for file in ["docker/Dockerfile", "LICENSE-APACHE", "LICENSE-MIT"] {
-                    let name = file.trim_start_matches("docker/");
-                    host.copy(&in_checkout(file), &format!("carrier/{name}"));
+                let dockerfile = in_checkout("docker/prebuilt.Dockerfile");
+                host.copy(&dockerfile, "carrier/Dockerfile");
+                for name in ["LICENSE-APACHE", "LICENSE-MIT"] {
+                    host.copy(&in_checkout(name), &format!("carrier/{name}"));
                 }
                 self.build(host, &host.path("carrier"), &[])
             }
