@@ -29,7 +29,7 @@ compile() { # PACKAGE RUSTFLAG...
 }
 
 static=(-Ctarget-feature=+crt-static)
-# Packed relocations make a start faster, but a static glibc before 2.36 crashes on them.
+# Packed relocations are far smaller, but a static glibc before 2.36 crashes on them.
 if printf '%s\n' "glibc 2.36" "$(getconf GNU_LIBC_VERSION)" | sort --version-sort --check=quiet; then
     static+=("-Clink-arg=-Wl,-z,pack-relative-relocs")
 fi
