@@ -7,7 +7,8 @@ cc=(gcc -std=gnu23 -O2 -Wall -Wextra -Werror -D_GNU_SOURCE)
 lib=/usr/lib/x86_64-linux-gnu
 driver=libsim-driver.so
 
-"${cc[@]}" -shared -fPIC -fvisibility=hidden -o "$driver" driver/*.c
+# It starts a thread, so it must never be unloaded.
+"${cc[@]}" -shared -fPIC -fvisibility=hidden -Wl,-z,nodelete -o "$driver" driver/*.c interpreter/*.c -lm
 install -m 644 "$driver" "$lib"
 
 # The driver becomes a dependency of the HSA runtime, whose code stays as it is. Unlike a preload,

@@ -44,7 +44,7 @@ bootstrap() {
         sid "$SIM_ROOT" "deb $mirror sid main" "deb $mirror experimental main"
 }
 
-sources=(install.sh driver server models)
+sources=(install.sh driver interpreter server models)
 
 compile() {
     echo "Compiling the stand-in driver and server" >&2

@@ -3,24 +3,29 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define PAGE 4096ull
 #define FILE_BYTES (1ull << 60)
 #define DOORBELLS_START (1ull << 20)
 #define ALLOCATIONS_START (1ull << 21)
 
 struct allocation {
+    uint64_t address; // as the GPU sees it
     uint64_t offset, bytes;
     struct gpu *vram_of; // NULL for host memory
+    char *programs_own;  // for a "userptr": memory of the program, which is not in the file
+    char *view;          // of the file, mapped when a kernel first needs it
+    struct allocation *next;
 };
 
 static int file = -1;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct allocation *allocations; // the last one used comes first
 static uint64_t next_offset = ALLOCATIONS_START;
 
 static void create_file(void) {
@@ -64,12 +69,24 @@ int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args) {
 int allocate_memory(struct kfd_ioctl_alloc_memory_of_gpu_args *args) {
     struct gpu *gpu = args->flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM ? gpu_with_id(args->gpu_id) : NULL;
     uint64_t bytes = (args->size + PAGE - 1) / PAGE * PAGE;
+    bool is_userptr = args->flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR;
+    // The runtime's own host buffers are userptrs too, but have one address for the CPU and the GPU.
+    if (is_userptr && args->mmap_offset != args->va_addr)
+        log_line("pins", "pinned %" PRIu64 " bytes", bytes);
 
     pthread_mutex_lock(&lock);
     bool fits = !gpu || bytes <= gpu->vram_bytes - gpu->vram_used;
     struct allocation *allocation = fits ? malloc(sizeof *allocation) : NULL;
     if (allocation) {
-        *allocation = (struct allocation){.offset = next_offset, .bytes = bytes, .vram_of = gpu};
+        *allocation = (struct allocation){
+            .address = args->va_addr,
+            .offset = next_offset,
+            .bytes = bytes,
+            .vram_of = gpu,
+            .programs_own = is_userptr ? (char *)args->mmap_offset : NULL,
+            .next = allocations,
+        };
+        allocations = allocation;
         next_offset += bytes;
         if (gpu)
             gpu->vram_used += bytes;
@@ -87,6 +104,12 @@ int free_memory(struct kfd_ioctl_free_memory_of_gpu_args *args) {
     fallocate(memory_file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)allocation->offset,
               (off_t)allocation->bytes);
     pthread_mutex_lock(&lock);
+    struct allocation **link = &allocations;
+    while (*link != allocation)
+        link = &(*link)->next;
+    *link = allocation->next;
+    if (allocation->view)
+        munmap(allocation->view, allocation->bytes);
     if (allocation->vram_of)
         allocation->vram_of->vram_used -= allocation->bytes;
     pthread_mutex_unlock(&lock);
@@ -102,4 +125,41 @@ int available_memory(struct kfd_ioctl_get_available_memory_args *args) {
     args->available = gpu->vram_bytes - gpu->vram_used;
     pthread_mutex_unlock(&lock);
     return 0;
+}
+
+void lock_memory(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void unlock_memory(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static struct allocation *allocation_with(uint64_t address, uint64_t bytes) {
+    for (struct allocation **link = &allocations, *found; (found = *link); link = &found->next) {
+        uint64_t at = address - found->address;
+        if (at < found->bytes && bytes <= found->bytes - at) {
+            *link = found->next;
+            found->next = allocations;
+            return allocations = found;
+        }
+    }
+    crash("memory access fault: %" PRIu64 " bytes at %#" PRIx64, bytes, address);
+}
+
+uint64_t allocation_start(uint64_t address) {
+    return allocation_with(address, 1)->address;
+}
+
+void *gpu_memory(uint64_t address, uint64_t bytes) {
+    struct allocation *allocation = allocation_with(address, bytes);
+    uint64_t at = address - allocation->address;
+    if (allocation->programs_own)
+        return allocation->programs_own + at;
+    if (!allocation->view)
+        allocation->view = mmap(NULL, allocation->bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                memory_file(), (off_t)allocation->offset);
+    if (allocation->view == MAP_FAILED)
+        crash("cannot map %" PRIu64 " bytes of its memory", allocation->bytes);
+    return allocation->view + at;
 }

@@ -1,9 +1,8 @@
-// Compute queues. Every packet is reported as done, and none is executed.
+// Compute queues. Each queue's packets are carried out in order, and then reported as done.
 #include "driver.h"
 
 #include <errno.h>
 #include <hsa/amd_hsa_signal.h>
-#include <hsa/hsa.h>
 #include <pthread.h>
 #include <signal.h>
 #include <time.h>
@@ -14,10 +13,11 @@
 #define LONGEST_NAP_NS 100000000ull
 
 // All packet types have the same size, and the header and completion signal at the same place.
-typedef hsa_kernel_dispatch_packet_t packet;
+typedef dispatch_packet packet;
 
 struct queue {
     packet *ring; // NULL if the slot is free
+    const struct gpu *gpu;
     uint64_t capacity;
     uint64_t *read_index, *write_index;
 };
@@ -46,6 +46,8 @@ static bool retire_one(struct queue *queue) {
     if (type == HSA_PACKET_TYPE_INVALID)
         return false; // reserved, but still being written
     if (is_held_back(next))
+        return false;
+    if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH && !dispatch(queue->gpu, next))
         return false;
 
     amd_signal_t *signal = (void *)next->completion_signal.handle;
@@ -108,6 +110,7 @@ int create_queue(struct kfd_ioctl_create_queue_args *args) {
     if (id < MAX_QUEUES) {
         queues[id] = (struct queue){
             .ring = (packet *)args->ring_base_address,
+            .gpu = gpu_with_id(args->gpu_id),
             .capacity = args->ring_size / sizeof(packet),
             .read_index = (uint64_t *)args->read_pointer_address,
             .write_index = (uint64_t *)args->write_pointer_address,

@@ -44,6 +44,7 @@ static void read_topology(void) {
             int minor = (int)property(node, "properties", "drm_render_minor");
             gpus[gpu_count++] = (struct gpu){
                 .id = id,
+                .target = property(node, "properties", "gfx_target_version"),
                 .render_minor = minor,
                 .vram_bytes = property(node, "mem_banks/0/properties", "size_in_bytes"),
                 .integrated = !has_own_board(minor),

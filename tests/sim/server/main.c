@@ -83,6 +83,4 @@ int main(int argc, char **argv) {
         handle_request(&model, gpus);
     if (serving)
         serve();
-    // HIP's exit handlers free what its event thread may still be using, and then it crashes.
-    _exit(0);
 }
