@@ -11,9 +11,11 @@
 //!
 //! A [`Rig`] is what lasts from one container to the next: the image, GPUs, variables and volumes.
 //! A [`Container`] is one start. [`Image`] has each server's command, request and right answer.
+//! [`Compose`] starts a server through the shipped Compose files.
 //! To try something by hand, use `tests/servers/run.sh`.
 #![allow(dead_code, unused_imports)] // the tests and the benchmark each use a part
 
+mod compose;
 mod container;
 mod engine;
 mod http;
@@ -21,6 +23,7 @@ mod image;
 mod rig;
 
 pub use crate::common::{Finish, Outcome, ROCM_INIT, in_checkout, wait_for};
+pub use compose::Compose;
 pub use container::{Answer, Container};
 pub use engine::Engine;
 pub use image::{Device, Image};

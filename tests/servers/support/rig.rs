@@ -88,6 +88,11 @@ impl Rig {
         self
     }
 
+    pub fn unmount(&mut self, inside: &str) -> &mut Self {
+        self.mounts.remove(inside);
+        self
+    }
+
     /// Replaces the image's CMD.
     pub fn command(&mut self, words: &[&str]) -> &mut Self {
         self.command = words.iter().map(|&word| word.into()).collect();
