@@ -1,6 +1,6 @@
 //! Gives each MIOpen build a kernel folder of its own. MIOpen would reuse another build's binaries.
 
-use crate::files;
+use crate::base::files;
 use std::io;
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};

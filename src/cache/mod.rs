@@ -1,49 +1,19 @@
 //! Where the GPU caches live.
 
-mod folders;
+mod code;
 mod kernels;
+mod settle;
 pub mod state;
 
-pub use folders::Folders;
-
-use crate::context::Context;
-use crate::identity::Identity;
-use crate::volume::{Claim, Extent};
+use crate::environment::{Environment, table};
+use crate::root::{Claim, Extent, Identity};
+use crate::settings::Settings;
+use code::Code;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
 const DATABASE: &str = "MIOPEN_USER_DB_PATH";
 const KERNELS: &str = "MIOPEN_CUSTOM_CACHE_DIR";
-
-/// A cache of one of MIOpen's neighbours, which `cache-dir` moves.
-struct Neighbour {
-    variable: &'static str,
-    folder: &'static str,
-    /// Whether libraries are loaded from it, which rules out a noexec mount.
-    executes: bool,
-    defaults_to_home: bool,
-}
-
-const NEIGHBOURS: [Neighbour; 3] = [
-    Neighbour {
-        variable: "AMD_COMGR_CACHE_DIR",
-        folder: "comgr",
-        executes: false,
-        defaults_to_home: true,
-    },
-    Neighbour {
-        variable: "TRITON_CACHE_DIR",
-        folder: "triton",
-        executes: true,
-        defaults_to_home: true,
-    },
-    Neighbour {
-        variable: "TORCHINDUCTOR_CACHE_DIR",
-        folder: "inductor",
-        executes: true,
-        defaults_to_home: false,
-    },
-];
 
 #[derive(Serialize)]
 pub struct Cache {
@@ -68,9 +38,9 @@ impl Caches {
     }
 }
 
-/// The folders outside declared volumes that root may have to repair, parents first.
-pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
-    let (environment, mut claims) = (&context.environment, Vec::new());
+/// The caches that root may have to repair, parents first.
+pub fn claims(settings: &Settings, environment: &Environment, identity: &Identity) -> Vec<Claim> {
+    let mut claims = Vec::new();
     let mut claim = |path: PathBuf, extent, create| {
         claims.push(Claim {
             path,
@@ -78,19 +48,13 @@ pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
             create,
         })
     };
-    if let Some(home) = &identity.home {
-        claim(home.clone(), Extent::Top, true);
-        claim(home.join(".cache"), Extent::Top, false);
-        claim(home.join(".config"), Extent::Top, false);
-    }
-    if let Some(folder) = &context.settings.cache_dir {
+    if let Some(folder) = &settings.cache_dir {
         claim(folder.clone(), Extent::TopIfEmpty, true);
         claim(folder.join("miopen"), Extent::WholeTree, true);
-        for neighbour in NEIGHBOURS
-            .iter()
-            .filter(|neighbour| environment.get(neighbour.variable).is_none())
+        for (_, cache) in
+            table::caches().filter(|(variable, _)| environment.get(variable).is_none())
         {
-            claim(folder.join(neighbour.folder), Extent::Tree, true);
+            claim(folder.join(cache.name), Extent::Tree, true);
         }
     }
     for (variable, default) in [(DATABASE, ".config/miopen"), (KERNELS, ".cache/miopen")] {
@@ -100,7 +64,7 @@ pub fn claims(context: &Context, identity: &Identity) -> Vec<Claim> {
                 Extent::Entries(is_miopens),
                 true,
             ),
-            (None, Some(home)) if context.settings.cache_dir.is_none() => {
+            (None, Some(home)) if settings.cache_dir.is_none() => {
                 claim(home.join(default), Extent::WholeTree, false)
             }
             _ => {}

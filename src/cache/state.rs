@@ -1,10 +1,9 @@
 //! rocm-init's records in the cache. Only the final user ever reads or writes them.
 
 #[cfg(test)]
-pub mod properties;
+pub mod tests;
 
-use crate::environment::{Environment, is_gpu_variable};
-use crate::files;
+use crate::base::files;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -14,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 const LOCK_RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Serialize, Deserialize)]
@@ -31,30 +30,13 @@ pub fn path(folder: &Path, kind: &str, facts: &str) -> PathBuf {
     ))
 }
 
-/// The variables that can change what a probe finds or compiles. Places, logging and the choice of
-/// GPU cannot, and an override is part of the GPU's model.
-pub fn relevant_variables(environment: &Environment) -> Vec<String> {
-    const IRRELEVANT: [&str; 9] = [
-        "_DIR", "TMPDIR", "_DB_PATH", "_HOME", "_ROOT", "LOG", "VISIBLE", "OVERRIDE", "PYTORCH",
-    ];
-    let relevant = environment.iter().filter_map(|(name, value)| {
-        let name = name.to_str().filter(|name| {
-            is_gpu_variable(name) && !IRRELEVANT.iter().any(|part| name.contains(part))
-        })?;
-        Some(format!("{name}={}", value.display()))
-    });
-    let mut relevant: Vec<_> = relevant.collect();
-    relevant.sort();
-    relevant
-}
-
 /// A damaged record, or one of another version, is the same as none: the work is done again.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let mut text = String::with_capacity(1024);
     files::open(path)
         .ok()?
         .0
-        .take(MOST_BYTES)
+        .take(MAX_BYTES)
         .read_to_string(&mut text)
         .ok()?;
     decode(&text)

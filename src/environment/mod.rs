@@ -1,15 +1,22 @@
 //! The server's environment, with a record of every change.
 
-#[cfg(test)]
-mod properties;
+mod code;
 mod repair;
+pub mod table;
+#[cfg(test)]
+mod tests;
 
-pub use repair::{FindMode, is_gpu_variable, repair};
+use code::Code;
 
-use crate::text;
+pub use repair::{FindMode, repair};
+pub use table::is_gpu_variable;
+
+use crate::base::text;
 use serde::Serialize;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+
+pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
@@ -36,6 +43,11 @@ impl FromIterator<(OsString, OsString)> for Environment {
 }
 
 impl Environment {
+    /// The variables that rocm-init was started with.
+    pub fn inherited() -> Self {
+        std::env::vars_os().collect()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.variables
             .iter()

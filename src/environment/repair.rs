@@ -1,47 +1,10 @@
 //! Mends the values that ROCm would crash on or silently misread.
 
-use super::Environment;
-use crate::findings::Findings;
-use crate::gpu::{self, Gfx};
-use crate::settings::Word;
-use crate::text;
-
-const PREFIXES: [&str; 11] = [
-    "AMD_COMGR_",
-    "AMD_SERIALIZE_",
-    "GPU_MAX_",
-    "HIP_",
-    "HIPBLASLT_",
-    "HSA_",
-    "MIOPEN_",
-    "PYTORCH_MIOPEN_",
-    "PYTORCH_TUNABLEOP_",
-    "ROCBLAS_",
-    "ROCR_",
-];
-
-/// These are named one by one, because their neighbours can hold secrets.
-const NAMES: [&str; 19] = [
-    "AITER_JIT_DIR",
-    "AMD_DIRECT_DISPATCH",
-    "AMD_LOG_LEVEL",
-    "CUDA_VISIBLE_DEVICES",
-    "GPU_SINGLE_ALLOC_PERCENT",
-    "NUMBA_CACHE_DIR",
-    "ORT_MIGRAPHX_MODEL_CACHE_PATH",
-    "PYTORCH_ALLOC_CONF",
-    "PYTORCH_CUDA_ALLOC_CONF",
-    "PYTORCH_HIP_ALLOC_CONF",
-    "PYTORCH_ROCM_ARCH",
-    "ROCM_HOME",
-    "ROCM_PATH",
-    "TMPDIR",
-    "TORCHINDUCTOR_CACHE_DIR",
-    "TORCH_EXTENSIONS_DIR",
-    "TRITON_CACHE_DIR",
-    "TRITON_HOME",
-    "VLLM_CACHE_ROOT",
-];
+use super::{Code, Environment, OVERRIDE, is_gpu_variable};
+use crate::base::findings::{Advice, Findings};
+use crate::base::gfx::Gfx;
+use crate::base::text;
+use crate::base::word::Word;
 
 const FIND_MODE: &str = "MIOPEN_FIND_MODE";
 const FIND_ENFORCE: &str = "MIOPEN_FIND_ENFORCE";
@@ -60,11 +23,6 @@ const ENFORCEMENTS: [&str; 5] = [
     "SEARCH_DB_UPDATE",
     "DB_CLEAN",
 ];
-
-/// Whether ROCm, MIOpen or one of their JIT neighbours reads this variable.
-pub fn is_gpu_variable(name: &str) -> bool {
-    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
 
 /// A value for MIOPEN_FIND_MODE that MIOpen accepts.
 #[derive(Clone, Debug)]
@@ -102,7 +60,7 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
     let ours = environment.iter().filter_map(|(name, value)| {
         let name = name.to_str().filter(|name| is_gpu_variable(name))?;
         // Bytes that are not text can only be a path, and are left as they are.
-        let is_word = name.starts_with(gpu::OVERRIDE) || name == FIND_MODE || name == FIND_ENFORCE;
+        let is_word = name.starts_with(OVERRIDE) || name == FIND_MODE || name == FIND_ENFORCE;
         (is_word || value.to_str().is_some())
             .then(|| (name.to_owned(), value.to_string_lossy().into_owned()))
     });
@@ -121,7 +79,7 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
                     "ignored {name}={:?}, which ROCm cannot read",
                     text::excerpt(&given)
                 );
-                findings.warning("bad-variable", message, fix);
+                findings.warning(Code::BadVariable, Advice::new(message, fix));
                 continue;
             }
         }
@@ -134,7 +92,7 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
         );
     }
     if !mended.is_empty() {
-        findings.note("environment", mended.join("; "), "");
+        findings.note(Code::Environment, mended.join("; "));
     }
     if environment.get(FIND_MODE).is_none() {
         environment.set(FIND_MODE, &default_mode.0, "the find-mode setting");
@@ -155,7 +113,7 @@ fn mend(name: &str, value: &str) -> Result<Option<String>, String> {
         // An empty mask hides every GPU, which may be meant. HIP would stop at the space in `0, 1`.
         _ if name.ends_with("_VISIBLE_DEVICES") => text::join(value.split(',').map(str::trim), ","),
         _ if value.is_empty() => return Ok(None),
-        _ if name.starts_with(gpu::OVERRIDE) => Gfx::from_override(value)
+        _ if name.starts_with(OVERRIDE) => Gfx::from_override(value)
             .ok_or("write a version such as 10.3.0, or remove the variable")?
             .version(),
         FIND_MODE => match FindMode::parse(value)?.0 {

@@ -1,63 +1,45 @@
 //! The steps to a verdict: the setting, the nodes, the masks, and then the GPUs that are left.
 
-use super::nodes::{KFD, accessible};
 use super::verify::Verifier;
 use super::weigh::weigh;
-use super::{State, Survey, TorchBuild, Verdict, advice, masks, plan, stack};
-use crate::cache::Caches;
-use crate::context::Context;
-use crate::identity::Identity;
-use crate::program::Program;
-use crate::settings::GpuMode;
-use crate::{files, text};
+use super::{Code, State, Survey, Verdict, advice, masks, plan};
+use crate::base::findings::{Advice, Findings};
+use crate::base::{files, text};
+use crate::environment::Environment;
+use crate::host::nodes::{KFD, accessible};
+use crate::image::{self, TorchBuild};
+use crate::settings::{GpuMode, Settings};
 
 pub fn judge(
-    context: &mut Context,
-    identity: &Identity,
     survey: &Survey<'_>,
-    caches: &Caches,
-    program: &Program,
+    verifier: &Verifier<'_>,
+    settings: &Settings,
+    environment: &mut Environment,
+    findings: &mut Findings,
 ) -> Verdict {
-    if context.settings.gpu == GpuMode::Off {
-        masks::hide_all(&mut context.environment, "gpu is off");
-        return Verdict::cpu(
-            State::Off,
-            "gpu-off",
-            (
-                format!("{} turns the GPU off", context.line.origin("gpu")),
-                String::new(),
-            ),
-        );
+    if settings.gpu == GpuMode::Off {
+        masks::hide_all(environment, "gpu is off");
+        let cause = format!("{} turns the GPU off", settings.origin.gpu);
+        return Verdict::cpu(State::Off, Code::GpuOff, cause.into());
     }
-    check_masks(context);
+    check_masks(environment, findings);
     if survey.is_wsl {
-        return wsl(context, survey);
+        return wsl(survey, environment, findings);
     }
-    if let Some(verdict) = out_of_reach(context, identity, survey) {
+    if let Some(verdict) = out_of_reach(survey) {
         return verdict;
     }
-    advice::check_image(context, survey);
-    let (gpus, mode) = (&survey.topology.gpus, context.settings.gfx_override);
-    let plan = plan::plan(
-        gpus,
-        survey,
-        mode,
-        &mut context.environment,
-        &mut context.findings,
-    );
+    advice::check_image(survey, environment, findings);
+    let (gpus, mode) = (&survey.topology.gpus, settings.gfx_override);
+    let plan = plan::plan(gpus, survey, mode, environment, findings);
     if plan.visible.is_empty() {
-        return masked(context, survey);
+        return masked(survey, environment);
     }
-    weigh(
-        context,
-        survey,
-        plan,
-        &Verifier::new(context, survey, caches, program),
-    )
+    weigh(survey, plan, verifier, settings, environment, findings)
 }
 
-fn check_masks(context: &mut Context) {
-    let value = |name| context.environment.text(name);
+fn check_masks(environment: &Environment, findings: &mut Findings) {
+    let value = |name| environment.text(name);
     let empty: Vec<_> = masks::ALL
         .into_iter()
         .filter(|name| value(name).is_some_and(|mask| mask.is_empty()))
@@ -67,10 +49,12 @@ fn check_masks(context: &mut Context) {
             "{} is empty, which hides every GPU",
             text::join(empty, " and ")
         );
-        context.findings.warning(
-            "mask-empty",
-            message,
-            "remove the variable to use the GPU, or say --cpu if you mean it",
+        findings.warning(
+            Code::MaskEmpty,
+            Advice::new(
+                message,
+                "remove the variable to use the GPU, or say --cpu if you mean it",
+            ),
         );
     } else if value(masks::HIP)
         .zip(value(masks::CUDA))
@@ -81,48 +65,48 @@ fn check_masks(context: &mut Context) {
             masks::HIP,
             masks::CUDA
         );
-        context
-            .findings
-            .warning("masks-differ", message, "set only one, or both alike");
+        findings.warning(
+            Code::MasksDiffer,
+            Advice::new(message, "set only one, or both alike"),
+        );
     }
 }
 
-fn out_of_reach(context: &Context, identity: &Identity, survey: &Survey<'_>) -> Option<Verdict> {
+fn out_of_reach(survey: &Survey<'_>) -> Option<Verdict> {
+    if !survey.has_kfd() && !files::exists("/sys/module/amdgpu") {
+        return Some(Verdict::on_cpu_host(advice::no_driver()));
+    }
     if !survey.has_kfd() {
         return Some(Verdict::cpu(
             State::Absent,
-            "no-device",
-            advice::absent(context, survey),
+            Code::NoDevice,
+            advice::absent(survey),
         ));
     }
-    let (code, why) = match accessible(KFD)
-        .err()
-        .map(|errno| (KFD.to_owned(), errno))
-        .or(survey.topology.blocked.clone())
-    {
-        Some((path, errno)) => (
-            "node-denied",
-            advice::denied(context, identity, survey.nodes, &path, errno),
-        ),
-        None if survey.topology.gpus.is_empty() => ("no-gpu", advice::absent(context, survey)),
-        None => {
-            let torch = survey
-                .torch
-                .as_ref()
-                .filter(|torch| torch.build != TorchBuild::Rocm && survey.stack.is_none())?;
-            ("torch-not-rocm", advice::foreign_torch(torch))
-        }
-    };
-    Some(Verdict::cpu(State::Unusable, code, why))
+    let unusable = |code, advice| Some(Verdict::cpu(State::Unusable, code, advice));
+    if let Err(errno) = accessible(KFD) {
+        return unusable(Code::NodeDenied, advice::denied(survey.user, KFD, errno));
+    }
+    if let Some((path, errno)) = &survey.topology.blocked {
+        return unusable(Code::NodeDenied, advice::denied(survey.user, path, *errno));
+    }
+    if survey.topology.gpus.is_empty() {
+        return unusable(Code::NoGpu, advice::absent(survey));
+    }
+    let torch = survey.image.torch()?;
+    if torch.build != TorchBuild::Rocm && survey.image.stack().is_none() {
+        return unusable(Code::TorchNotRocm, advice::foreign_torch(torch));
+    }
+    None
 }
 
-fn wsl(context: &mut Context, survey: &Survey<'_>) -> Verdict {
+fn wsl(survey: &Survey<'_>, environment: &Environment, findings: &mut Findings) -> Verdict {
     const DETECTION: &str = "HSA_ENABLE_DXG_DETECTION";
-    let has = |name| stack::has_wsl_library(survey.stack.as_ref(), &context.environment, name);
+    let has = |name| image::has_wsl_library(survey.image.stack(), environment, name);
     // Before librocdxg, AMD built the runtime itself for WSL.
     let runtime = survey
-        .stack
-        .as_ref()
+        .image
+        .stack()
         .and_then(|stack| stack.library("hsa-runtime64"));
     let has_bridge = has("rocdxg");
     if !has("dxcore")
@@ -130,29 +114,31 @@ fn wsl(context: &mut Context, survey: &Survey<'_>) -> Verdict {
     {
         return Verdict::cpu(
             State::Absent,
-            "wsl-no-bridge",
-            (
-                "this is WSL, but its bridge to ROCm is missing".into(),
-                advice::WSL_FIX.into(),
+            Code::WslNoBridge,
+            Advice::new(
+                "this is WSL, but its bridge to ROCm is missing",
+                advice::WSL_FIX,
             ),
         );
     }
-    if masks::say_none(&context.environment) {
-        return masked(context, survey);
+    if masks::say_none(environment) {
+        return masked(survey, environment);
     }
-    if has_bridge && context.environment.get(DETECTION).is_none() {
-        context.findings.warning(
-            "wsl-detection",
-            format!("ROCm before 7.13 finds no GPU in WSL without {DETECTION}"),
-            format!("set {DETECTION}=1"),
+    if has_bridge && environment.get(DETECTION).is_none() {
+        findings.warning(
+            Code::WslDetection,
+            Advice::new(
+                format!("ROCm before 7.13 finds no GPU in WSL without {DETECTION}"),
+                format!("set {DETECTION}=1"),
+            ),
         );
     }
-    advice::check_image(context, survey);
+    advice::check_image(survey, environment, findings);
     Verdict::gpu("the GPU behind WSL's /dev/dxg".into())
 }
 
-fn masked(context: &Context, survey: &Survey<'_>) -> Verdict {
-    let given = masks::given(&context.environment);
+fn masked(survey: &Survey<'_>, environment: &Environment) -> Verdict {
+    let given = masks::given(environment);
     let gpus = text::join(
         survey
             .topology
@@ -163,16 +149,16 @@ fn masked(context: &Context, survey: &Survey<'_>) -> Verdict {
         ", ",
     );
     let cause = format!("{} selects no GPU", text::join(&given, " with "));
-    if masks::say_none(&context.environment) {
-        return Verdict::cpu(
-            State::Absent,
-            "mask-selects-nothing",
-            (cause, String::new()),
-        );
+    if masks::say_none(environment) {
+        return Verdict::cpu(State::Absent, Code::MaskSelectsNothing, cause.into());
     }
     let mut fix = format!("remove it, or count from 0 inside the container, where {gpus}");
-    if given.len() > 1 && context.environment.get(masks::ROCR).is_some() {
+    if given.len() > 1 && environment.get(masks::ROCR).is_some() {
         fix += &format!("; HIP counts only what {} leaves", masks::ROCR);
     }
-    Verdict::cpu(State::Unusable, "mask-selects-nothing", (cause, fix))
+    Verdict::cpu(
+        State::Unusable,
+        Code::MaskSelectsNothing,
+        Advice::new(cause, fix),
+    )
 }

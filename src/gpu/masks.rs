@@ -14,7 +14,7 @@ pub fn given(environment: &Environment) -> Vec<String> {
         .filter_map(|name| {
             Some(format!(
                 "{name}={:?}",
-                crate::text::excerpt(&environment.text(name)?)
+                crate::base::text::excerpt(&environment.text(name)?)
             ))
         })
         .collect()
@@ -103,9 +103,9 @@ fn hip(mask: &str, gpus: &[Gpu], offered: &[usize]) -> Vec<usize> {
 
 /// Shows the server these GPUs, in this order.
 pub fn select(environment: &mut Environment, indices: &[usize], reason: &'static str) {
-    environment.set(ROCR, crate::text::join(indices, ","), reason);
+    environment.set(ROCR, crate::base::text::join(indices, ","), reason);
     for name in [HIP, CUDA] {
-        environment.set(name, crate::text::join(0..indices.len(), ","), reason);
+        environment.set(name, crate::base::text::join(0..indices.len(), ","), reason);
     }
 }
 

@@ -1,10 +1,11 @@
 //! The user's own `HSA_OVERRIDE_GFX_VERSION` variables.
 
+use super::Code;
 use super::topology::Gpu;
 use super::{Gfx, OVERRIDE};
+use crate::base::findings::{Advice, Findings};
+use crate::base::text;
 use crate::environment::Environment;
-use crate::findings::Findings;
-use crate::text;
 
 pub fn per_node_name(gpu: &Gpu) -> String {
     format!("{OVERRIDE}_{}", gpu.position)
@@ -60,9 +61,11 @@ pub fn remove_dangerous(environment: &mut Environment, visible: &[&Gpu], finding
             target.version()
         );
         findings.warning(
-            "override-removed",
-            message,
-            "remove the variable, or force it with --gfx-override trust",
+            Code::OverrideRemoved,
+            Advice::new(
+                message,
+                "remove the variable, or force it with --gfx-override trust",
+            ),
         );
     }
 }
@@ -80,9 +83,8 @@ pub fn warn_of_strays(environment: &Environment, gpus: &[Gpu], findings: &mut Fi
             let message =
                 format!("{name} applies to no GPU, because ROCm's number counts CPU nodes too");
             findings.warning(
-                "override-stray",
-                message,
-                format!("remove it, or use {numbers}"),
+                Code::OverrideStray,
+                Advice::new(message, format!("remove it, or use {numbers}")),
             );
         }
     }

@@ -1,14 +1,15 @@
 //! Chooses the GPUs and their overrides. It reads and changes only the environment.
 
+use super::Code;
 use super::topology::Gpu;
 use super::{Gfx, OVERRIDE, masks, overrides};
+use crate::base::findings::{Advice, Findings};
+use crate::base::text;
 use crate::environment::Environment;
-use crate::findings::Findings;
 use crate::settings::OverrideMode;
-use crate::text;
 
 /// What the plan needs to know about the image.
-pub trait Image {
+pub trait Support {
     /// `None` if the layout is unknown.
     fn has(&self, gfx: Gfx) -> Option<bool>;
     fn takes_overrides_per_node(&self) -> bool;
@@ -56,7 +57,7 @@ impl Choice<'_> {
 
 pub fn plan<'survey>(
     gpus: &'survey [Gpu],
-    image: &dyn Image,
+    image: &dyn Support,
     mode: OverrideMode,
     environment: &mut Environment,
     findings: &mut Findings,
@@ -118,7 +119,7 @@ fn choose<'survey>(
     gpu: &'survey Gpu,
     index: usize,
     users: Option<(String, Gfx)>,
-    image: &dyn Image,
+    image: &dyn Support,
     mode: OverrideMode,
 ) -> Choice<'survey> {
     let mut runs_as = users.as_ref().map(|(_, target)| *target).or(gpu.gfx);
@@ -182,18 +183,22 @@ impl<'survey> Plan<'survey> {
         let cause = format!("{OVERRIDE} is of another generation than {misfits}");
         if self.may_select {
             findings.warning(
-                "override-misfit",
-                format!("{cause}, so the server does not get that GPU"),
-                "remove the variable to use every GPU",
+                Code::OverrideMisfit,
+                Advice::new(
+                    format!("{cause}, so the server does not get that GPU"),
+                    "remove the variable to use every GPU",
+                ),
             );
             self.hide(is_misfit);
         } else {
             let message =
                 format!("{cause}, which your mask selects; using it can crash the host's kernel");
             findings.problem(
-                "override-misfit",
-                message,
-                "remove the variable, or take that GPU out of the mask",
+                Code::OverrideMisfit,
+                Advice::new(
+                    message,
+                    "remove the variable, or take that GPU out of the mask",
+                ),
             );
         }
     }
@@ -212,7 +217,7 @@ impl<'survey> Plan<'survey> {
         }
     }
 
-    fn set_overrides(&mut self, gpus: &[Gpu], image: &dyn Image, environment: &mut Environment) {
+    fn set_overrides(&mut self, gpus: &[Gpu], image: &dyn Support, environment: &mut Environment) {
         const REASON: &str = "the image has kernels only for this close relative";
         let needy = self
             .visible
@@ -258,7 +263,7 @@ impl<'survey> Plan<'survey> {
         }
     }
 
-    fn warn_of_needless_overrides(&self, image: &dyn Image, findings: &mut Findings) {
+    fn warn_of_needless_overrides(&self, image: &dyn Support, findings: &mut Findings) {
         let is_native =
             |choice: &Choice<'_>| choice.gpu.gfx.and_then(|gfx| image.has(gfx)) == Some(true);
         let mut names: Vec<_> = self
@@ -276,9 +281,11 @@ impl<'survey> Plan<'survey> {
             if overridden.clone().all(is_native) {
                 let chips = text::tally(overridden.map(|choice| choice.gpu.name()));
                 findings.warning(
-                    "override-needless",
-                    format!("{name} is needless: the image has kernels for {chips}"),
-                    "remove the variable",
+                    Code::OverrideNeedless,
+                    Advice::new(
+                        format!("{name} is needless: the image has kernels for {chips}"),
+                        "remove the variable",
+                    ),
                 );
             }
         }

@@ -1,8 +1,8 @@
 //! The GPUs that KFD lists, numbered as ROCr numbers them.
 
 use super::Gfx;
-use super::nodes::accessible;
-use crate::files;
+use crate::base::files;
+use crate::host::nodes::accessible;
 use nix::errno::Errno;
 use serde::Serialize;
 use std::path::Path;

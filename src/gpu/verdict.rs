@@ -1,9 +1,10 @@
 //! The verdict, and how the server and the user learn of it.
 
-use super::Gfx;
-use crate::context::Context;
-use crate::identity::Identity;
-use crate::settings::{GpuMode, OUTPUTS};
+use super::{Code, Gfx};
+use crate::base::findings::{Advice, Findings, empty_if_none};
+use crate::environment::Environment;
+use crate::root::User;
+use crate::settings::{GpuMode, OUTPUTS, Settings};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -23,6 +24,13 @@ pub enum State {
     Off,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    Gpu,
+    Cpu,
+}
+
 /// GPUs that run the same kernels count as one model, which is checked and warmed once.
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -38,10 +46,11 @@ pub struct Model {
 #[derive(Serialize)]
 pub struct Verdict {
     pub state: State,
-    pub device: &'static str,
+    pub device: Device,
     /// The GPUs in use, or why there are none.
     pub summary: String,
-    pub fix: String,
+    #[serde(serialize_with = "empty_if_none")]
+    pub fix: Option<String>,
     /// The chip of device 0.
     pub gfx: Option<Gfx>,
     pub bf16: Option<bool>,
@@ -53,23 +62,41 @@ pub struct Verdict {
     #[serde(skip)]
     pub failure: Option<String>,
     #[serde(skip)]
-    code: &'static str,
+    code: Code,
+    #[serde(skip)]
+    is_on_cpu_host: bool,
 }
 
 impl Verdict {
     pub fn gpu(summary: String) -> Self {
         Self {
-            device: "gpu",
-            ..Self::cpu(State::Good, "gpu", (summary, String::new()))
+            device: Device::Gpu,
+            ..Self::cpu(State::Good, Code::Gpu, summary.into())
         }
     }
 
-    pub fn cpu(state: State, code: &'static str, (summary, fix): (String, String)) -> Self {
+    /// The host has no amdgpu driver.
+    pub(super) fn on_cpu_host(advice: Advice) -> Self {
+        Self {
+            is_on_cpu_host: true,
+            ..Self::cpu(State::Absent, Code::NoDevice, advice)
+        }
+    }
+
+    /// Most likely nobody wants a GPU on such a host, so its starts need no advice.
+    pub fn omit_advice_on_cpu_host(&mut self) {
+        if self.is_on_cpu_host {
+            self.fix = None;
+        }
+    }
+
+    pub(super) fn cpu(state: State, code: Code, advice: Advice) -> Self {
         Self {
             state,
-            device: "cpu",
-            summary,
-            fix,
+            device: Device::Cpu,
+            summary: advice.cause,
+            fix: advice.fix,
+            is_on_cpu_host: false,
             gfx: None,
             bf16: None,
             visible_nodes: Vec::new(),
@@ -80,7 +107,7 @@ impl Verdict {
     }
 
     pub fn is_gpu(&self) -> bool {
-        self.device == "gpu"
+        self.device == Device::Gpu
     }
 
     pub fn fail(&mut self, failure: String) {
@@ -94,47 +121,48 @@ impl Verdict {
             State::Good | State::Doubtful | State::Off => None,
             State::Unchecked => Some(format!("no start has checked {} yet", self.summary)),
             State::Failed => self.failure.clone(),
-            State::Unusable | State::Absent if self.fix.is_empty() => Some(self.summary.clone()),
-            State::Unusable | State::Absent => Some(format!("{}. Fix: {}", self.summary, self.fix)),
+            State::Unusable | State::Absent => Some(
+                Advice {
+                    cause: self.summary.clone(),
+                    fix: self.fix.clone(),
+                }
+                .to_string(),
+            ),
         }
     }
 
-    pub fn announce(&self, context: &mut Context, identity: &Identity) -> Result<()> {
-        self.enforce(context)?;
+    pub fn announce(&self, user: &User, environment: &mut Environment, findings: &mut Findings) {
         let values = [
-            Some(self.device.to_owned()),
+            Some(crate::base::text::word(self.device)),
             self.gfx.map(|gfx| gfx.to_string()),
             self.bf16.map(|has| u8::from(has).to_string()),
         ];
         for (name, value) in OUTPUTS.into_iter().zip(values) {
             match value {
-                Some(value) => context.environment.set(name, value, "the verdict"),
-                None => context.environment.unset(name, "the verdict"),
+                Some(value) => environment.set(name, value, "the verdict"),
+                None => environment.unset(name, "the verdict"),
             }
         }
         let place = if self.is_gpu() { "" } else { "the CPU: " };
-        let (message, fix) = (
-            format!("running as {identity} on {place}{}", self.summary),
-            self.fix.clone(),
-        );
+        let cause = format!("running as {} on {place}{}", user.identity(), self.summary);
+        let advice = Advice {
+            cause,
+            fix: self.fix.clone(),
+        };
         match self.state {
-            State::Unusable => context.findings.problem(self.code, message, fix),
-            _ => context.findings.note(self.code, message, fix),
+            State::Unusable => findings.problem(self.code, advice),
+            _ => findings.note(self.code, advice),
         }
-        Ok(())
     }
 
     /// Stops a start that requires a GPU and has none that works.
-    pub fn enforce(&self, context: &Context) -> Result<()> {
-        let is_required = context.settings.gpu == GpuMode::Require && context.applies();
+    pub fn enforce(&self, settings: &Settings) -> Result<()> {
+        let is_required = settings.gpu == GpuMode::Require;
         match self
             .fault()
             .filter(|_| is_required && self.state != State::Unchecked)
         {
-            Some(fault) => bail!(
-                "{} requires a usable GPU, but {fault}",
-                context.line.origin("gpu")
-            ),
+            Some(fault) => bail!("{} requires a usable GPU, but {fault}", settings.origin.gpu),
             None => Ok(()),
         }
     }

@@ -1,17 +1,19 @@
 //! Whether kernels really execute on a GPU: asked of the probe once, then of the cache.
 
 #[cfg(test)]
-mod properties;
+mod tests;
 
-use super::{Model, Stack, Survey};
+use super::Model;
+use crate::base::files;
 use crate::cache::Caches;
 use crate::cache::state::{self, Lock};
-use crate::context::Context;
-use crate::launcher::{Event, Launcher, Probe};
+use crate::environment::{Environment, table};
+use crate::host;
+use crate::image::{Image, Stack};
 use crate::probe::protocol::{Status, Task};
-use crate::program::Program;
-use crate::settings::Action;
-use crate::{files, host};
+use crate::probe::{Budget, Event, Launcher, Probe};
+use crate::root::User;
+use crate::settings::Settings;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -45,59 +47,82 @@ pub struct Check {
     timeout: Duration,
 }
 
-impl Check {
-    fn new(context: &Context, outcome: Outcome, detail: String) -> Self {
+/// What to do about a GPU that has no result in the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Probing {
+    /// Leave it unchecked.
+    Never,
+    /// Check it, and write nothing.
+    Unrecorded,
+    /// Check it, and store the result.
+    Recorded,
+    /// The same, and only a pass counts as a result.
+    UntilPassed,
+}
+
+pub struct Verifier<'start> {
+    user: &'start User,
+    /// `None` with `verify` off.
+    image: Option<&'start Image<'start>>,
+    folder: PathBuf,
+    probing: Probing,
+    budget: &'start Budget,
+}
+
+impl<'start> Verifier<'start> {
+    pub fn new(
+        user: &'start User,
+        image: &'start Image<'start>,
+        caches: &Caches,
+        settings: &Settings,
+        probing: Probing,
+        budget: &'start Budget,
+    ) -> Self {
+        Self {
+            user,
+            image: settings.verify.then_some(image),
+            folder: caches.state(),
+            probing,
+            budget,
+        }
+    }
+
+    fn result(&self, outcome: Outcome, detail: String) -> Check {
         let boot_id = if matches!(outcome, Outcome::NotAsked | Outcome::NotRun) {
             String::new()
         } else {
             host::boot_id()
         };
-        Self {
+        Check {
             outcome,
             detail,
             boot_id,
-            timeout: context.settings.warmup_timeout.0,
+            timeout: self.budget.timeout,
         }
     }
 
-    /// Only a pass outlasts a reboot and `warm`.
-    fn still_holds(&self, context: &Context) -> bool {
-        let has_more_time = context.is(Action::Start)
-            && self.outcome == Outcome::TimedOut
-            && context.settings.warmup_timeout.0 > self.timeout;
-        self.outcome == Outcome::Passed
-            || (!context.is(Action::Warm) && !has_more_time && self.boot_id == host::boot_id())
-    }
-}
-
-pub struct Verifier<'survey> {
-    /// The stack and its rocBLAS, if there is something to ask.
-    subject: Option<(&'survey Stack, &'survey Path)>,
-    folder: PathBuf,
-    may_probe: bool,
-}
-
-impl<'survey> Verifier<'survey> {
-    pub fn new(
-        context: &Context,
-        survey: &'survey Survey<'_>,
-        caches: &Caches,
-        program: &Program,
-    ) -> Self {
-        let stack = survey.stack.as_ref().filter(|_| context.settings.verify);
-        let may_probe = context.is(Action::Doctor)
-            || context.is(Action::Warm)
-            || (context.is(Action::Start) && !program.is_interactive_shell);
-        Self {
-            subject: stack.and_then(|stack| Some((stack, stack.rocblas.as_deref()?))),
-            folder: caches.state(),
-            may_probe,
-        }
+    /// Only a pass outlasts a reboot.
+    fn still_holds(&self, check: &Check) -> bool {
+        let has_more_time = self.probing == Probing::Recorded
+            && check.outcome == Outcome::TimedOut
+            && self.budget.timeout > check.timeout;
+        check.outcome == Outcome::Passed
+            || (self.probing != Probing::UntilPassed
+                && !has_more_time
+                && check.boot_id == host::boot_id())
     }
 
-    pub fn check(&self, context: &Context, model: &Model, has_kernels: Option<bool>) -> Check {
-        let Some((stack, rocblas)) = self.subject else {
-            return Check::new(context, Outcome::NotAsked, String::new());
+    pub(super) fn check(
+        &self,
+        environment: &Environment,
+        model: &Model,
+        has_kernels: Option<bool>,
+    ) -> Check {
+        let stack = self.image.and_then(Image::stack);
+        let Some((stack, rocblas)) =
+            stack.and_then(|stack| Some((stack, stack.rocblas.as_deref()?)))
+        else {
+            return self.result(Outcome::NotAsked, String::new());
         };
         let libraries =
             [Some(rocblas.to_owned()), stack.library("amdhip64")].map(|path| files::stamp(&path?));
@@ -105,61 +130,71 @@ impl<'survey> Verifier<'survey> {
             host::kernel_release(),
             files::read("/sys/module/amdgpu/version").ok(),
         );
-        let mut variables = state::relevant_variables(&context.environment);
+        let mut variables = table::affecting_kernels(environment);
         variables.retain(|variable| !variable.starts_with("MIOPEN_"));
         variables.extend(
             ["LD_LIBRARY_PATH", "LD_PRELOAD"]
                 .iter()
-                .filter_map(|name| context.environment.text(name)),
+                .filter_map(|name| environment.text(name)),
         );
         let facts = format!(
             "{} {has_kernels:?} {rocblas:?} {libraries:?} {driver:?} {variables:?}",
             model.key
         );
         let path = state::path(&self.folder, "verdict", &facts);
-        let cached = || state::load::<Check>(&path).filter(|check| check.still_holds(context));
+        let cached = || state::load::<Check>(&path).filter(|check| self.still_holds(check));
         if let Some(check) = cached() {
             return check;
-        } else if !self.may_probe {
-            return Check::new(context, Outcome::NotRun, String::new());
-        } else if !context.applies() {
-            return probe(context, stack, rocblas, model);
+        } else if self.probing == Probing::Never {
+            return self.result(Outcome::NotRun, String::new());
+        } else if self.probing == Probing::Unrecorded {
+            return self.probe(environment, stack, rocblas, model);
         }
-        let lock = Lock::take(&self.folder, "verdict", context.deadline());
+        let lock = Lock::take(&self.folder, "verdict", self.budget.deadline());
         cached().unwrap_or_else(|| {
-            let check = probe(context, stack, rocblas, model);
+            let check = self.probe(environment, stack, rocblas, model);
             if lock.is_some() {
                 state::store(&path, &check);
             }
             check
         })
     }
-}
 
-fn probe(context: &Context, stack: &Stack, rocblas: &Path, model: &Model) -> Check {
-    let started = Launcher::new(context, stack, rocblas)
-        .and_then(|launcher| launcher.start(Task::Verify, model.device, context.applies()));
-    let mut probes = match started {
-        Ok(probe) => [probe],
-        Err(reply) => return Check::new(context, Outcome::Unloadable, reply.detail),
-    };
-    let Some((_, Event::Replied(reply) | Event::Ended(reply))) =
-        Probe::next_event(&mut probes, context.deadline())
-    else {
-        let timeout = humantime::format_duration(context.settings.warmup_timeout.0);
-        return Check::new(
-            context,
-            Outcome::TimedOut,
-            format!("the test kernel timed out after {timeout}"),
-        );
-    };
-    let outcome = match reply.status {
-        Status::Done => Outcome::Passed,
-        Status::Failed => Outcome::Failed,
-        Status::WrongResult => Outcome::WrongResult,
-        Status::OutOfMemory => Outcome::GpuFull,
-        Status::Unloadable => Outcome::Unloadable,
-    };
-    Probe::finish_all(probes.into(), context.deadline());
-    Check::new(context, outcome, reply.detail)
+    fn probe(
+        &self,
+        environment: &Environment,
+        stack: &Stack,
+        rocblas: &Path,
+        model: &Model,
+    ) -> Check {
+        let started = Launcher::new(self.user, environment, stack, rocblas).and_then(|launcher| {
+            launcher.start(
+                Task::Verify,
+                model.device,
+                self.probing != Probing::Unrecorded,
+            )
+        });
+        let mut probes = match started {
+            Ok(probe) => [probe],
+            Err(reply) => return self.result(Outcome::Unloadable, reply.detail),
+        };
+        let Some((_, Event::Replied(reply) | Event::Ended(reply))) =
+            Probe::next_event(&mut probes, self.budget.deadline())
+        else {
+            let timeout = humantime::format_duration(self.budget.timeout);
+            return self.result(
+                Outcome::TimedOut,
+                format!("the test kernel timed out after {timeout}"),
+            );
+        };
+        let outcome = match reply.status {
+            Status::Done => Outcome::Passed,
+            Status::Failed => Outcome::Failed,
+            Status::WrongResult => Outcome::WrongResult,
+            Status::OutOfMemory => Outcome::GpuFull,
+            Status::Unloadable => Outcome::Unloadable,
+        };
+        Probe::finish_all(probes.into(), self.budget.deadline());
+        self.result(outcome, reply.detail)
+    }
 }

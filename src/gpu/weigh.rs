@@ -1,10 +1,13 @@
 //! Weighs what the image's files and the probe say about the chosen GPUs.
 
-use super::plan::{Choice, Image, Plan};
+use super::plan::{Choice, Plan, Support};
 use super::verify::{Check, Outcome, Verifier};
-use super::{Gfx, Model, State, Survey, Verdict, advice, masks};
-use crate::context::Context;
-use crate::{host, text};
+use super::{Code, Gfx, Model, State, Survey, Verdict, advice, masks};
+use crate::base::findings::{Advice, Findings};
+use crate::base::text;
+use crate::environment::Environment;
+use crate::host;
+use crate::settings::Settings;
 use std::slice;
 
 const AGAIN: &str = "`rocm-init warm` checks again";
@@ -22,10 +25,12 @@ fn is_same_model(one: &Choice<'_>, other: &Choice<'_>) -> bool {
 }
 
 pub fn weigh(
-    context: &mut Context,
     survey: &Survey<'_>,
     mut plan: Plan<'_>,
     verifier: &Verifier<'_>,
+    settings: &Settings,
+    environment: &mut Environment,
+    findings: &mut Findings,
 ) -> Verdict {
     // Hiding a working GPU is the worst mistake, so that takes two witnesses.
     let is_hopeless = |Checked { choice, check, .. }: &Checked<'_>| {
@@ -34,23 +39,20 @@ pub fn weigh(
                 .gpu
                 .gfx
                 .is_some_and(|gfx| survey.has(gfx) == Some(false));
-        lacks_chip && (check.outcome.is_definite_failure() || !context.settings.verify)
+        lacks_chip && (check.outcome.is_definite_failure() || !settings.verify)
     };
-    let mut checked = check_each_model(context, &plan, verifier);
+    let mut checked = check_each_model(environment, &plan, verifier);
     if checked.iter().all(is_hopeless) {
-        let (mut cause, fix) = advice::missing_kernels(survey, &plan.visible);
+        let mut advice = advice::missing_kernels(survey, &plan.visible);
         if plan.may_select {
-            masks::hide_all(
-                &mut context.environment,
-                "the image has no kernels for any GPU",
-            );
+            masks::hide_all(environment, "the image has no kernels for any GPU");
         } else {
-            cause += &format!(
+            advice.cause += &format!(
                 "; {} keeps it visible",
-                text::join(masks::given(&context.environment), " with ")
+                text::join(masks::given(environment), " with ")
             );
         }
-        return Verdict::cpu(State::Unusable, "no-kernels", (cause, fix));
+        return Verdict::cpu(State::Unusable, Code::NoKernels, advice);
     }
     if plan.may_select && checked.iter().any(is_hopeless) {
         let hopeless: Vec<_> = checked.extract_if(.., |entry| is_hopeless(entry)).collect();
@@ -59,15 +61,15 @@ pub fn weigh(
                 .iter()
                 .any(|entry| is_same_model(&entry.choice, choice))
         });
-        plan.select(&mut context.environment);
+        plan.select(environment);
     }
 
     let mut verdict = on_gpu(&plan);
     let unsupported = plan.hidden.iter().filter(|choice| !choice.gpu.integrated);
     for choice in unsupported.chain(checked.iter().map(|entry| &entry.choice)) {
         if choice.has_kernels == Some(false) {
-            let (message, fix) = advice::missing_kernels(survey, slice::from_ref(choice));
-            context.findings.warning("kernels-missing", message, fix);
+            let advice = advice::missing_kernels(survey, slice::from_ref(choice));
+            findings.warning(Code::KernelsMissing, advice);
         }
     }
     for mut entry in checked {
@@ -77,27 +79,24 @@ pub fn weigh(
             .iter()
             .take_while(|choice| !is_same_model(choice, &entry.choice))
             .count();
-        if entry.choice.has_kernels == Some(false)
-            && !context.settings.verify
-            && entry.model.device == 0
-        {
+        if entry.choice.has_kernels == Some(false) && !settings.verify && entry.model.device == 0 {
             verdict.fail(format!("the image has no kernels for {}", entry.model.name));
         }
-        report(context, &mut verdict, &entry);
+        report(findings, &mut verdict, &entry);
         verdict.models.push(entry.model);
     }
     advice::check_shared_memory(
-        context,
         plan.visible
             .iter()
             .filter(|choice| !choice.gpu.integrated)
             .count(),
+        findings,
     );
     verdict
 }
 
 fn check_each_model<'survey>(
-    context: &Context,
+    environment: &Environment,
     plan: &Plan<'survey>,
     verifier: &Verifier<'_>,
 ) -> Vec<Checked<'survey>> {
@@ -114,7 +113,7 @@ fn check_each_model<'survey>(
                 device,
                 can_warm: true,
             };
-            let check = verifier.check(context, &model, choice.has_kernels);
+            let check = verifier.check(environment, &model, choice.has_kernels);
             model.can_warm = !matches!(check.outcome, Outcome::Failed | Outcome::TimedOut);
             checked.push(Checked {
                 model,
@@ -147,7 +146,7 @@ fn on_gpu(plan: &Plan<'_>) -> Verdict {
     verdict
 }
 
-fn report(context: &mut Context, verdict: &mut Verdict, entry: &Checked<'_>) {
+fn report(findings: &mut Findings, verdict: &mut Verdict, entry: &Checked<'_>) {
     let (
         name,
         Check {
@@ -156,9 +155,10 @@ fn report(context: &mut Context, verdict: &mut Verdict, entry: &Checked<'_>) {
     ) = (&entry.model.name, &entry.check);
     let mut doubt = |fix| {
         let message = format!("could not check {name}, which stays visible: {detail}");
-        context
-            .findings
-            .warning("verify-doubtful", message, format!("{fix}; {AGAIN}"));
+        findings.warning(
+            Code::VerifyDoubtful,
+            Advice::new(message, format!("{fix}; {AGAIN}")),
+        );
         State::Doubtful
     };
     let state = match outcome {
@@ -179,10 +179,9 @@ fn report(context: &mut Context, verdict: &mut Verdict, entry: &Checked<'_>) {
             };
             let failure = format!("a test kernel {how} on {name}: {detail}");
             let fix = format!("{}; {AGAIN}", cure(entry));
-            context.findings.problem(
-                "verify-failed",
-                format!("{failure}; the GPU stays visible"),
-                fix,
+            findings.problem(
+                Code::VerifyFailed,
+                Advice::new(format!("{failure}; the GPU stays visible"), fix),
             );
             return verdict.fail(failure);
         }

@@ -1,6 +1,6 @@
 //! Which ids exist in this user namespace.
 
-use crate::files;
+use crate::base::files;
 use std::ops::Range;
 
 const EVERY_ID: Range<u64> = 0..u32::MAX as u64;

@@ -2,11 +2,14 @@
 
 mod id_maps;
 pub mod mounts;
+pub mod nodes;
+mod system_folders;
+pub mod trusted_path;
 
 pub use id_maps::IdMaps;
+pub use system_folders::is_system_folder;
 
-use crate::environment::Environment;
-use crate::files;
+use crate::base::files;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -18,23 +21,21 @@ pub enum Engine {
     Unknown,
 }
 
-impl Engine {
-    pub fn detect(environment: &Environment) -> Self {
-        if environment.get("KUBERNETES_SERVICE_HOST").is_some() {
-            Self::Kubernetes
-        } else if environment
-            .get("container")
-            .is_some_and(|name| name == "podman")
-            || files::exists("/run/.containerenv")
-        {
-            Self::Podman
-        } else if files::exists("/.dockerenv") {
-            Self::Docker
-        } else {
-            Self::Unknown
-        }
+/// The engine that runs this container, by the marks that each leaves.
+pub fn engine() -> Engine {
+    let says_podman = std::env::var_os("container").is_some_and(|name| name == "podman");
+    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        Engine::Kubernetes
+    } else if says_podman || files::exists("/run/.containerenv") {
+        Engine::Podman
+    } else if files::exists("/.dockerenv") {
+        Engine::Docker
+    } else {
+        Engine::Unknown
     }
+}
 
+impl Engine {
     /// The advice for this engine, or for all three if it is unknown.
     pub fn advise(self, docker: &str, podman: &str, kubernetes: &str) -> String {
         match self {

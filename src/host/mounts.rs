@@ -1,6 +1,5 @@
 //! The mount table, and what kind of storage a folder is on.
 
-use crate::environment::Environment;
 use crate::host::Engine;
 use crate::sys::files::status_at;
 use nix::fcntl::AT_FDCWD;
@@ -110,7 +109,7 @@ pub fn is_on_network(path: &Path) -> bool {
 }
 
 /// Whether files in `path` outlive the container.
-pub fn persists(path: &Path, environment: &Environment) -> bool {
+pub fn persists(path: &Path) -> bool {
     if file_system(path).is_none_or(|kind| kind == libc::TMPFS_MAGIC || kind == RAMFS) {
         return false;
     }
@@ -127,8 +126,7 @@ pub fn persists(path: &Path, environment: &Environment) -> bool {
     };
     let root = Path::new("/");
     let is_container = || {
-        file_system(root) == Some(libc::OVERLAYFS_SUPER_MAGIC)
-            || Engine::detect(environment) != Engine::Unknown
+        file_system(root) == Some(libc::OVERLAYFS_SUPER_MAGIC) || super::engine() != Engine::Unknown
     };
     mount(path) != mount(root) || !is_container()
 }

@@ -1,6 +1,6 @@
 //! Ends the processes that outlive the command.
 
-use crate::files;
+use crate::base::files;
 use crate::sys::process;
 use crate::sys::signals::{self, Set};
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
@@ -36,7 +36,7 @@ fn end_all(command: i32, signal: i32, patience: Duration) -> bool {
     }
 }
 
-/// Targets for `kill`. Only PID 1 may say "everyone": elsewhere that reaches strangers.
+/// Targets for `kill`. Only PID 1 may say "everyone": elsewhere that reaches unrelated processes.
 fn leftovers(command: i32) -> Vec<i32> {
     use nix::unistd::{Pid, getpgid, getpid};
     if getpid().as_raw() == 1 {

@@ -4,39 +4,62 @@ mod drain;
 mod supervise;
 mod terminal;
 
-use crate::context::Context;
-use crate::program::Program;
-use crate::settings::{Action, InitMode, Settings, WarmupMode};
+use crate::base::exit::{NOT_EXECUTABLE, NOT_FOUND, OWN_ERROR};
+use crate::base::text;
+use crate::environment::Environment;
+use crate::image::Program;
+use crate::root::User;
+use crate::settings::{InitMode, Settings, WarmupMode};
+use crate::sys;
 use crate::sys::process::{self, Executable};
-use crate::sys::signals::{Inherited, Set};
-use crate::{sys, text};
+use crate::sys::signals::{self, Inherited, Set};
 use anyhow::{Context as _, Result};
 use nix::errno::Errno;
 use nix::sys::prctl;
-use nix::unistd::{Pid, chdir, getpid, setpgid};
-use std::ffi::CString;
+use nix::unistd::{Pid, chdir, getpid, getppid, setpgid};
+use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStrExt;
 use terminal::Terminal;
 
-const NOT_EXECUTABLE: i32 = 126;
-const NOT_FOUND: i32 = 127;
+/// Asks for `parent-death-signal`. Only after the drop, because a change of ids cancels it.
+pub fn watch_parent(_: &User, settings: &Settings, parent: Pid) -> Result<()> {
+    if let Some(signal) = settings.parent_death_signal {
+        signals::on_parent_death(signal.0);
+        if getppid() != parent {
+            signals::send(getpid().as_raw(), signal.0)?;
+        }
+    }
+    Ok(())
+}
+
+/// Replaces rocm-init with the command. It returns only the exit status of a failure to.
+pub fn exec(
+    user: &User,
+    command: &[OsString],
+    environment: &Environment,
+    signals: Inherited,
+) -> i32 {
+    let executable = executable(command, environment);
+    signals.restore();
+    explain(user, command, environment, executable.exec())
+}
 
 /// Returns the exit status. `background` runs in a process of its own, beside the command.
 pub fn run(
-    context: &mut Context,
+    user: &User,
+    settings: &Settings,
+    command: &[OsString],
+    environment: &Environment,
     signals: Inherited,
-    background: Option<impl FnOnce(&mut Context)>,
+    background: Option<impl FnOnce()>,
 ) -> Result<i32> {
     let own_pid = getpid().as_raw();
-    let stays = match context.settings.init {
-        _ if context.is(Action::Exec) => false,
-        InitMode::Auto => own_pid == 1 || needs_init(&context.settings),
+    let stays = match settings.init {
+        InitMode::Auto => own_pid == 1 || needs_init(settings),
         mode => mode == InitMode::Always,
     };
     if !stays {
-        let executable = executable(context);
-        signals.restore();
-        return Ok(explain(context, executable.exec()));
+        return Ok(exec(user, command, environment, signals));
     }
 
     Set::ALL.block();
@@ -46,24 +69,23 @@ pub fn run(
     // The drop hid /proc/1/fd from the user, and people log to /proc/1/fd/1.
     let _ = prctl::set_dumpable(true);
     let terminal = Terminal::if_foreground();
-    let passes_sockets = context.environment.text("LISTEN_PID") == Some(own_pid.to_string());
-    let mut prepared = executable(context);
-    let spawned = process::spawn(context.line.command.len(), &mut || {
+    let passes_sockets = environment.text("LISTEN_PID") == Some(own_pid.to_string());
+    let mut prepared = executable(command, environment);
+    let spawned = process::spawn(command.len(), &mut || {
         let _ = setpgid(Pid::from_raw(0), Pid::from_raw(0));
         terminal.iter().for_each(Terminal::take);
         if passes_sockets {
-            context
-                .environment
-                .set("LISTEN_PID", getpid().to_string(), "the command's pid");
-            prepared = executable(context);
+            let mut environment = environment.clone();
+            environment.set("LISTEN_PID", getpid().to_string(), "the command's pid");
+            prepared = executable(command, &environment);
         }
         signals.restore();
         prepared.exec()
     });
     drop(prepared);
     let status = match spawned {
-        Ok(command) => serve(context, command, terminal.as_ref(), background),
-        Err(errno) => explain(context, errno),
+        Ok(command) => serve(settings, command, background),
+        Err(errno) => explain(user, command, environment, errno),
     };
     terminal.iter().for_each(Terminal::take);
     Ok(status)
@@ -78,20 +100,14 @@ fn needs_init(settings: &Settings) -> bool {
 }
 
 /// From here on, no error ends the container.
-fn serve(
-    context: &mut Context,
-    command: i32,
-    terminal: Option<&Terminal>,
-    background: Option<impl FnOnce(&mut Context)>,
-) -> i32 {
-    sys::files::close_inherited_descriptors(terminal.map(Terminal::descriptor));
-    let helper = background.and_then(|work| process::fork(|| work(context)).ok());
+fn serve(settings: &Settings, command: i32, background: Option<impl FnOnce()>) -> i32 {
+    sys::files::close_inherited_descriptors();
+    let helper = background.and_then(|work| process::run_in_child(work).ok());
     let _ = chdir("/");
     process::release_memory();
-    let (status, helper) = supervise::until_exit(&context.settings, command, helper);
-    drain::run(command, helper, context.settings.grace.0);
-    if context
-        .settings
+    let (status, helper) = supervise::until_exit(settings, command, helper);
+    drain::run(command, helper, settings.grace.0);
+    if settings
         .remap_exit
         .iter()
         .any(|&code| i32::from(code) == status)
@@ -102,15 +118,12 @@ fn serve(
     }
 }
 
-fn executable(context: &Context) -> Executable {
+fn executable(command: &[OsString], environment: &Environment) -> Executable {
     // These came from C strings, so none holds a NUL.
-    let arguments = context
-        .line
-        .command
+    let arguments = command
         .iter()
         .filter_map(|word| CString::new(word.as_bytes()).ok());
-    let variables = context
-        .environment
+    let variables = environment
         .iter()
         .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
     Executable::new(
@@ -121,9 +134,9 @@ fn executable(context: &Context) -> Executable {
     )
 }
 
-fn explain(context: &Context, errno: Errno) -> i32 {
-    let name = text::excerpt(&context.line.command[0].to_string_lossy());
-    let program = Program::find(&context.line.command, &context.environment);
+fn explain(user: &User, command: &[OsString], environment: &Environment, errno: Errno) -> i32 {
+    let name = text::excerpt(&command[0].to_string_lossy());
+    let program = Program::find(user, command, environment);
     // The search also reports a folder on PATH that the user cannot enter.
     let is_missing = matches!(errno, Errno::ENOENT | Errno::ENOTDIR)
         || (errno == Errno::EACCES && program.path.is_none() && !name.contains('/'));
@@ -146,9 +159,7 @@ fn explain(context: &Context, errno: Errno) -> i32 {
             "not found; give the program and each argument as separate words".into(),
         ),
         _ if is_missing => (NOT_FOUND, "not found".into()),
-        _ if matches!(errno, Errno::EAGAIN | Errno::ENOMEM) => {
-            (crate::OWN_ERROR, errno.desc().into())
-        }
+        _ if matches!(errno, Errno::EAGAIN | Errno::ENOMEM) => (OWN_ERROR, errno.desc().into()),
         _ => (NOT_EXECUTABLE, errno.desc().into()),
     };
     tracing::error!("cannot run {name:?}: {cause}");

@@ -4,7 +4,7 @@ use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 pub struct Terminal(OwnedFd);
 
@@ -30,9 +30,5 @@ impl Terminal {
     pub fn take(&self) {
         // It fails only if the terminal is gone.
         let _ = tcsetpgrp(&self.0, getpgrp());
-    }
-
-    pub fn descriptor(&self) -> RawFd {
-        self.0.as_raw_fd()
     }
 }

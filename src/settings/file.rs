@@ -1,7 +1,9 @@
 //! The YAML file: one flat map from keys to values and lists.
 
 use super::sources::{self, Kind, Sources, Spec};
-use crate::{files, text, volume};
+use crate::base::files;
+use crate::base::text;
+use crate::host::trusted_path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use std::fmt;
@@ -9,11 +11,11 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 const DEFAULT_PATH: &str = "/etc/rocm-init.yaml";
-const MOST_BYTES: u64 = 64 << 10;
-const MOST_ITEMS: usize = 1000;
-const LONGEST_VALUE: usize = 4096;
+const MAX_BYTES: u64 = 64 << 10;
+const MAX_ITEMS: usize = 1000;
+const MAX_VALUE_BYTES: usize = 4096;
 /// The YAML scanner's time grows with the square of the nesting, so this is counted first.
-const MOST_BRACKETS: usize = 1000;
+const MAX_BRACKETS: usize = 1000;
 
 pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
     let path = named.unwrap_or(Path::new(DEFAULT_PATH));
@@ -33,13 +35,13 @@ pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
         }
         let (file, _) = opened?;
         // The file says what root does, so the server's user must not be able to write it.
-        if nix::unistd::geteuid().is_root() && !volume::is_roots_alone(path, &file) {
+        if nix::unistd::geteuid().is_root() && !trusted_path::is_roots_alone(path, &file) {
             bail!(
                 "a user other than root could change it; make it and its folders root's alone, or mount it read-only"
             );
         }
         let mut yaml = Vec::new();
-        file.take(MOST_BYTES + 1).read_to_end(&mut yaml)?;
+        file.take(MAX_BYTES + 1).read_to_end(&mut yaml)?;
         parse(sources, &yaml, path)
     };
     read().with_context(|| format!("cannot use {}", path.display()))
@@ -47,9 +49,9 @@ pub fn add(sources: &mut Sources, named: Option<&Path>) -> Result<()> {
 
 pub fn parse(sources: &mut Sources, yaml: &[u8], path: &Path) -> Result<()> {
     ensure!(
-        yaml.len() as u64 <= MOST_BYTES,
+        yaml.len() as u64 <= MAX_BYTES,
         "it is larger than {} KiB",
-        MOST_BYTES >> 10
+        MAX_BYTES >> 10
     );
     ensure!(
         !yaml.contains(&0),
@@ -59,8 +61,8 @@ pub fn parse(sources: &mut Sources, yaml: &[u8], path: &Path) -> Result<()> {
         .ok()
         .context("it is not UTF-8; save it as UTF-8")?;
     ensure!(
-        yaml.matches(['[', '{']).count() <= MOST_BRACKETS,
-        "it has more than {MOST_BRACKETS} brackets"
+        yaml.matches(['[', '{']).count() <= MAX_BRACKETS,
+        "it has more than {MAX_BRACKETS} brackets"
     );
     // Text that was copied from a web page has non-breaking spaces.
     let yaml = yaml.trim_start_matches('\u{feff}').replace('\u{a0}', " ");
@@ -171,9 +173,9 @@ impl<'de> Visitor<'de> for Words {
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Vec<String>, E> {
-        if value.len() > LONGEST_VALUE {
+        if value.len() > MAX_VALUE_BYTES {
             return Err(E::custom(format!(
-                "the value is longer than {LONGEST_VALUE} bytes"
+                "the value is longer than {MAX_VALUE_BYTES} bytes"
             )));
         }
         if self.in_list && self.spec.kind == Kind::Command {
@@ -215,9 +217,9 @@ impl<'de> Visitor<'de> for Words {
             ..self
         })? {
             words.extend(item);
-            if words.len() > MOST_ITEMS {
+            if words.len() > MAX_ITEMS {
                 return Err(de::Error::custom(format!(
-                    "the list has more than {MOST_ITEMS} items"
+                    "the list has more than {MAX_ITEMS} items"
                 )));
             }
         }

@@ -21,12 +21,6 @@ pub enum Action {
     Reference,
 }
 
-impl Action {
-    pub fn applies(self) -> bool {
-        matches!(self, Self::Start | Self::Warm)
-    }
-}
-
 #[derive(Default)]
 pub struct CommandLine {
     pub action: Action,

@@ -1,24 +1,26 @@
 //! Flags, variables and the YAML file, merged and checked before anything changes.
 
+mod code;
 mod file;
 mod flags;
 pub mod help;
-#[cfg(test)]
-mod properties;
 mod sources;
 mod table;
+#[cfg(test)]
+mod tests;
+pub mod user;
 mod values;
+
+use code::Code;
 
 pub use flags::{Action, CommandLine, is_rocm_init};
 pub use sources::OUTPUTS;
-pub use table::{
-    Chown, GpuMode, InitMode, LogFormat, LogLevel, OverrideMode, Settings, WarmupMode,
-};
-pub use values::{Word, Workload};
+pub use table::{Chown, GpuMode, InitMode, OverrideMode, Settings, WarmupMode};
+pub use values::Workload;
 
+use crate::base::findings::Findings;
+use crate::base::log::{self, LogFormat, LogLevel};
 use crate::environment::Environment;
-use crate::findings::Findings;
-use crate::log;
 use anyhow::{Result, bail};
 
 impl CommandLine {
@@ -33,7 +35,7 @@ impl CommandLine {
             .inspect_err(|_| self.start_log_for_error())?;
         log::start(settings.log_level, settings.log_format);
         for message in unknown {
-            findings.warning("unknown-variable", message, "");
+            findings.warning(Code::UnknownVariable, message);
         }
         Ok(settings)
     }
@@ -44,7 +46,7 @@ impl CommandLine {
         file::add(&mut self.sources, self.config.as_deref())?;
         let (unknown, settings) = (unknown?, Settings::resolve(&self.sources)?);
         if settings.warmup == WarmupMode::Background && settings.init == InitMode::Never {
-            let (warmup, init) = (self.origin("warmup"), self.origin("init"));
+            let (warmup, init) = (&settings.origin.warmup, &settings.origin.init);
             bail!(
                 "\"background\" in {warmup} needs an init, but {init} is \"never\": change one of them"
             );
@@ -52,7 +54,7 @@ impl CommandLine {
         if let Some(path) = settings.rocm_path.as_ref().filter(|path| !path.is_dir()) {
             bail!(
                 "bad value {path:?} in {}: name a folder that exists",
-                self.origin("rocm_path")
+                settings.origin.rocm_path
             );
         }
         self.check()?;
@@ -68,12 +70,7 @@ impl CommandLine {
     }
 
     fn start_log_for_bad_flag(&mut self) {
-        let _ = self.sources.add_variables(&std::env::vars_os().collect());
+        let _ = self.sources.add_variables(&Environment::inherited());
         self.start_log_for_error();
-    }
-
-    /// The flag, variable or key that gave a setting its value.
-    pub fn origin(&self, key: &str) -> &str {
-        self.sources.origin(key)
     }
 }

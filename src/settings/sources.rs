@@ -1,9 +1,9 @@
 //! Settings as they were given, each with its origin, before they have types.
 
 use super::table::TABLE;
-use super::values::Word;
+use crate::base::text;
+use crate::base::word::Word;
 use crate::environment::Environment;
-use crate::text;
 use anyhow::{Context, Result, anyhow, bail};
 use std::ffi::OsStr;
 

@@ -1,27 +1,12 @@
 //! Every setting, declared once. The flags, variables, keys, help and manual all come from here.
 
 use super::sources::{Kind, Sources, Spec};
-use super::values::{Folder, Rewrite, SignalNumber, Span, Word, Workload};
+use super::user::UserSpec;
+use super::values::{Folder, Rewrite, SignalNumber, Span, Workload};
+use crate::base::log::{LogFormat, LogLevel};
+use crate::base::word::choices;
 use crate::environment::FindMode;
-use crate::identity::UserSpec;
 use std::path::PathBuf;
-
-/// An enum whose values are typed as words. The first word of each is the one that is shown.
-macro_rules! choices {
-    ($($name:ident { $($variant:ident = $word:literal $(| $alias:literal)*),* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $name { $($variant),* }
-
-        impl Word for $name {
-            fn parse(word: &str) -> Result<Self, String> {
-                match word.to_ascii_lowercase().as_str() {
-                    $($word $(| $alias)* => Ok(Self::$variant),)*
-                    _ => Err(format!("use one of {}", [$($word),*].join(", "))),
-                }
-            }
-        }
-    )*};
-}
 
 // YAML and Compose turn a bare `off` into `false`.
 choices! {
@@ -30,8 +15,6 @@ choices! {
     OverrideMode { Auto = "auto", Off = "off" | "false" | "no" | "0", Trust = "trust" }
     WarmupMode { Auto = "auto", Before = "before", Background = "background", Off = "off" | "false" | "no" | "0" }
     InitMode { Auto = "auto", Always = "always" | "on" | "true", Never = "never" | "off" | "false" }
-    LogLevel { Off = "off" | "false", Error = "error", Warn = "warn" | "warning", Info = "info", Debug = "debug" }
-    LogFormat { Text = "text", Json = "json" }
 }
 
 macro_rules! settings {
@@ -39,7 +22,11 @@ macro_rules! settings {
         $(#[doc = $help:literal])+
         $name:ident $($short:literal)?: $kind:ident $type:ty = $default:literal, $value:literal;
     )*})*) => {
-        pub struct Settings { $($(pub $name: $type,)*)* }
+        pub struct Settings { $($(pub $name: $type,)*)* pub origin: Origins }
+
+        /// For messages: the flag, variable or key that gave each setting its value.
+        #[allow(dead_code)]
+        pub struct Origins { $($(pub $name: String,)*)* }
 
         pub static TABLE: &[Spec] = &[$($(Spec {
             section: $section,
@@ -53,7 +40,11 @@ macro_rules! settings {
 
         impl Settings {
             pub(super) fn resolve(sources: &Sources) -> anyhow::Result<Self> {
-                Ok(Self { $($($name: settings!(@read $kind, sources, stringify!($name)),)*)* })
+                let origin = Origins { $($($name: sources.origin(stringify!($name)).to_owned(),)*)* };
+                Ok(Self {
+                    $($($name: settings!(@read $kind, sources, stringify!($name)),)*)*
+                    origin,
+                })
             }
         }
     };

@@ -1,74 +1,14 @@
 //! The types of settings, each read from one word.
 
+use crate::base::word::Word;
+use crate::host;
 use crate::sys::signals;
-use crate::volume;
 use nix::sys::signal::Signal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-const LONGEST_SPAN: Duration = Duration::from_secs(7 * 24 * 3600);
-const MOST_DIGITS: usize = 12;
-
-pub trait Word: Sized {
-    /// The error says what to write instead.
-    fn parse(word: &str) -> Result<Self, String>;
-}
-
-impl Word for String {
-    fn parse(word: &str) -> Result<Self, String> {
-        Ok(word.to_owned())
-    }
-}
-
-impl Word for bool {
-    fn parse(word: &str) -> Result<Self, String> {
-        match word.to_ascii_lowercase().as_str() {
-            "on" | "true" | "yes" | "1" => Ok(true),
-            "off" | "false" | "no" | "0" => Ok(false),
-            _ => Err("use on or off".into()),
-        }
-    }
-}
-
-impl Word for u8 {
-    fn parse(word: &str) -> Result<Self, String> {
-        word.parse()
-            .map_err(|_| "use a number from 0 to 255".into())
-    }
-}
-
-/// Made absolute. Slips that would name a folder nobody meant are refused.
-impl Word for PathBuf {
-    fn parse(word: &str) -> Result<Self, String> {
-        let refusal = if word.starts_with(['~', '$']) || word.contains("${") || word.contains("/$")
-        {
-            "write the whole path, since no shell expands it"
-        } else if word.starts_with(['[', '"', '\'', '“', '‘']) || word.ends_with(['"', '”']) {
-            "write the path without brackets or stray quotes"
-        } else if word.contains(":/")
-            || word.contains(":\\")
-            || [":ro", ":rw"].iter().any(|end| word.ends_with(end))
-        {
-            "give only the path inside the container"
-        } else if bool::parse(word).is_ok()
-            || ["none", "null", "auto"].contains(&&*word.to_ascii_lowercase())
-        {
-            "give a path, or leave the value empty for the default"
-        } else if [",/", ", /", ";/", "; /", " /"]
-            .iter()
-            .any(|joint| word.contains(joint))
-        {
-            "give one path; for a list, repeat the flag, use commas in a variable, or write a YAML list"
-        } else if word.contains(char::is_control) {
-            "remove the control character"
-        } else {
-            let path = std::path::absolute(word)
-                .map_err(|error| format!("use an absolute path ({error})"))?;
-            return Ok(path.components().collect());
-        };
-        Err(refusal.into())
-    }
-}
+const MAX_SPAN: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_DIGITS: usize = 12;
 
 /// A folder that may be given to the user.
 #[derive(Clone, Debug)]
@@ -83,7 +23,7 @@ impl Word for Folder {
         {
             return Err("write the path without \"..\"".into());
         }
-        if volume::is_system_folder(&path) {
+        if host::is_system_folder(&path) {
             return Err(
                 "name a folder that holds only the server's data, not a system folder".into(),
             );
@@ -125,11 +65,11 @@ impl Word for Span {
         // In lower case, so that `5M` is minutes and not months.
         let typed = format!("{}{unit}", word.to_ascii_lowercase());
         // humantime panics where a sum just passes u64::MAX seconds.
-        let is_modest = word.bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS;
+        let is_modest = word.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS;
         let span = is_modest
             .then(|| humantime::parse_duration(&typed).ok())
             .flatten();
-        let span = span.filter(|span| *span <= LONGEST_SPAN).map(Self);
+        let span = span.filter(|span| *span <= MAX_SPAN).map(Self);
         span.ok_or_else(|| "use a time such as 500ms, 30s or 5m, of at most 7 days".into())
     }
 }

@@ -191,18 +191,23 @@ pub fn hold_standard_descriptors() {
     }
 }
 
-/// Closes every descriptor above 2. The caller must own none but `kept`.
-pub fn close_inherited_descriptors(kept: Option<RawFd>) {
-    // SAFETY: no live Rust value owns these descriptors, so none is used or closed again.
-    unsafe {
-        if kept.is_none() && libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) == 0 {
-            return;
-        }
-        // Also before Linux 5.9, and under an older seccomp profile.
-        let names = crate::files::names(std::path::Path::new("/proc/self/fd"));
-        let open = names.iter().filter_map(|name| name.parse().ok());
-        for descriptor in open.filter(|&number| number > 2 && Some(number) != kept) {
-            libc::close(descriptor);
+/// Closes the descriptors above 2 that rocm-init was given, so that only the command holds them.
+pub fn close_inherited_descriptors() {
+    /// Without `/proc`, the usual limit stands in for the list.
+    const USUAL_LIMIT: RawFd = 1024;
+    let open: Vec<RawFd> = match std::fs::read_dir("/proc/self/fd") {
+        Ok(entries) => entries
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect(),
+        Err(_) => (0..USUAL_LIMIT).collect(),
+    };
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: rocm-init opens everything with FD_CLOEXEC, so no Rust value owns one without it.
+        unsafe {
+            if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
+                libc::close(descriptor);
+            }
         }
     }
 }

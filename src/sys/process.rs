@@ -1,4 +1,4 @@
-//! Starting and reaping processes. rocm-init has one thread whenever it calls these.
+//! Starting and reaping processes.
 
 use super::signals::{self, Set};
 use libc::{c_char, c_int, pid_t};
@@ -57,14 +57,25 @@ impl Executable {
 }
 
 /// Runs `child` as vfork would: in a new process that borrows this memory until it execs. `child`
-/// returns only if its exec failed. All signals must be blocked.
+/// returns only if its exec failed. All signals are blocked from here on.
 pub fn spawn(argument_count: usize, child: &mut dyn FnMut() -> Errno) -> nix::Result<pid_t> {
+    ensure_one_thread()?;
+    Set::ALL.block();
+    // SAFETY: both conditions were made sure just above.
+    unsafe { vfork(argument_count, child) }
+}
+
+/// # Safety
+///
+/// This process must have one thread and block every signal. Otherwise a thread or a handler could
+/// use the memory that the child borrows.
+unsafe fn vfork(argument_count: usize, child: &mut dyn FnMut() -> Errno) -> nix::Result<pid_t> {
     struct Shared<'call> {
         child: &'call mut dyn FnMut() -> Errno,
         failure: Option<Errno>,
     }
     extern "C" fn enter(shared: *mut libc::c_void) -> c_int {
-        // SAFETY: `spawn` passes its own `Shared`, and is suspended while this runs.
+        // SAFETY: `vfork` passes its own `Shared`, and is suspended while this runs.
         let shared = unsafe { &mut *shared.cast::<Shared<'_>>() };
         shared.failure = Some((shared.child)());
         1
@@ -90,7 +101,16 @@ pub fn spawn(argument_count: usize, child: &mut dyn FnMut() -> Errno) -> nix::Re
 }
 
 /// Runs `work` in a copy of this process that ends with it.
-pub fn fork(work: impl FnOnce()) -> nix::Result<pid_t> {
+pub fn run_in_child(work: impl FnOnce()) -> nix::Result<pid_t> {
+    ensure_one_thread()?;
+    // SAFETY: that was made sure just above.
+    unsafe { fork(work) }
+}
+
+/// # Safety
+///
+/// This process must have one thread. Otherwise the child could inherit a lock that is held.
+unsafe fn fork(work: impl FnOnce()) -> nix::Result<pid_t> {
     let parent = getpid();
     // SAFETY: there is one thread, so the child may do anything.
     match unsafe { nix::unistd::fork() }? {
@@ -102,6 +122,20 @@ pub fn fork(work: impl FnOnce()) -> nix::Result<pid_t> {
             }
             signal_hook::low_level::exit(0)
         }
+    }
+}
+
+/// Fails in a process that has ever started a thread.
+fn ensure_one_thread() -> nix::Result<()> {
+    unsafe extern "C" {
+        /// From glibc's `<sys/single_threaded.h>`.
+        static mut __libc_single_threaded: c_char;
+    }
+    // SAFETY: glibc writes it only while there is one thread.
+    if unsafe { __libc_single_threaded } != 0 {
+        Ok(())
+    } else {
+        Err(Errno::EDEADLK)
     }
 }
 

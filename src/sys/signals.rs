@@ -78,9 +78,8 @@ pub struct Inherited {
 }
 
 impl Inherited {
-    /// Makes TERM and INT end the set-up at once, even as PID 1. With `queue`, the other signals
-    /// wait for the command.
-    pub fn arm(queue: bool) -> Self {
+    /// Makes TERM and INT end the set-up at once, even as PID 1.
+    pub fn arm() -> Self {
         let mask = Set::ALL.block();
         let ours = |signal| {
             if signal == libc::SIGPIPE {
@@ -99,14 +98,13 @@ impl Inherited {
                 action(signal, Some(ours(signal)));
             }
         }
-        let open = [libc::SIGTERM, libc::SIGINT, libc::SIGPIPE];
-        if queue {
-            Set::except(&open)
-        } else {
-            Set::of(&[])
-        }
-        .block();
+        Set::of(&[]).block();
         Self { mask, actions }
+    }
+
+    /// Makes the other signals wait for the command.
+    pub fn hold_for_command(&self) {
+        Set::except(&[libc::SIGTERM, libc::SIGINT, libc::SIGPIPE]).block();
     }
 
     /// Puts everything back, just before an exec. Async-signal-safe.

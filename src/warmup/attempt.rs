@@ -3,10 +3,10 @@
 use super::heal::{self, Depth};
 use super::record::{self, DoneList, Progress, Record};
 use super::replay::{Replay, Shapes};
-use super::{Job, Warmup, command};
+use super::{Code, Job, Warmup, Work, command};
+use crate::base::findings::{Advice, Findings};
 use crate::cache::state::{self, Lock};
-use crate::context::Context;
-use crate::launcher::Launcher;
+use crate::probe::Launcher;
 
 /// What one try achieved.
 #[derive(Default)]
@@ -21,38 +21,35 @@ pub struct Attempt {
 
 impl Warmup<'_> {
     /// Tells whether all the work is done.
-    pub(super) fn run(&self, context: &mut Context) -> bool {
-        let Some(_lock) = Lock::take(&self.caches.state(), "warm", context.deadline()) else {
-            context.findings.note(
-                "warmup-elsewhere",
+    pub fn run(&self, findings: &mut Findings) -> bool {
+        let Some(_lock) = Lock::take(&self.caches.state(), "warm", self.budget.deadline()) else {
+            findings.note(
+                Code::WarmupElsewhere,
                 "another container is still warming this cache; not waiting any longer",
-                "",
             );
             return false;
         };
         let (mut shapes, mut is_done) = (None, true);
         for job in &self.jobs {
             // The container that held the lock may have done it.
-            if self.is_settled(context, job) {
+            if self.is_settled(job) {
                 continue;
             }
-            let mut attempt = self.attempt(context, job, &mut shapes);
-            if attempt.suspects_cache
-                && heal::run(self.caches, Depth::Deep, true, &mut context.findings)
-            {
-                attempt = self.attempt(context, job, &mut shapes);
+            let mut attempt = self.attempt(findings, job, &mut shapes);
+            if attempt.suspects_cache && heal::run(self.caches, Depth::Deep, true, findings) {
+                attempt = self.attempt(findings, job, &mut shapes);
             }
             if attempt.timed_out {
                 // The kill may have cut a line of the find-db.
-                heal::run(self.caches, Depth::Quick, true, &mut context.findings);
+                heal::run(self.caches, Depth::Quick, true, findings);
             }
             is_done &= !attempt.timed_out && !attempt.is_broken;
         }
         is_done && shapes.is_none_or(|shapes| !shapes.lacks_file)
     }
 
-    fn attempt(&self, context: &mut Context, job: &Job, shapes: &mut Option<Shapes>) -> Attempt {
-        let tuned = context.settings.tune;
+    fn attempt(&self, findings: &mut Findings, job: &Job, shapes: &mut Option<Shapes>) -> Attempt {
+        let tuned = self.settings.tune;
         let store = |progress| {
             state::store(
                 &job.record,
@@ -61,11 +58,12 @@ impl Warmup<'_> {
         };
         let earlier = Record::load(&job.record, self.caches);
         let attempt = match (
-            &job.model,
-            self.stack
+            &job.work,
+            self.image
+                .stack()
                 .and_then(|stack| Some((stack, stack.miopen.as_deref()?))),
         ) {
-            (Some(model), Some((stack, miopen))) => {
+            (Work::Shapes(model), Some((stack, miopen))) => {
                 let done = DoneList::open(
                     &job.record,
                     earlier
@@ -73,16 +71,13 @@ impl Warmup<'_> {
                         .is_some_and(|record| record.vouches_for_shapes(self.caches)),
                 );
                 store(Progress::Started);
-                let shapes = shapes.get_or_insert_with(|| Shapes::read(context));
-                match Launcher::new(context, stack, miopen) {
-                    Ok(launcher) => {
-                        Replay::new(self.caches, &launcher, model, done).run(context, shapes)
-                    }
+                let shapes = shapes.get_or_insert_with(|| Shapes::read(self.settings, findings));
+                match Launcher::new(self.user, self.environment, stack, miopen) {
+                    Ok(launcher) => Replay::new(self, &launcher, model, done).run(findings, shapes),
                     Err(reply) => {
-                        context.findings.warning(
-                            "warmup-failed",
+                        findings.warning(
+                            Code::WarmupFailed,
                             format!("cannot warm MIOpen: {}", reply.detail),
-                            "",
                         );
                         Attempt {
                             failure: Some(reply.detail),
@@ -92,7 +87,7 @@ impl Warmup<'_> {
                     }
                 }
             }
-            _ => command::run(context),
+            _ => command::run(self, findings),
         };
         store(if attempt.timed_out {
             let stalls = if attempt.done > 0 {
@@ -100,8 +95,8 @@ impl Warmup<'_> {
             } else {
                 earlier.map_or(0, |record| record.stalls()) + 1
             };
-            let timeout = context.settings.warmup_timeout.0;
-            let next = if stalls >= record::MOST_STALLS {
+            let timeout = self.settings.warmup_timeout.0;
+            let next = if stalls >= record::MAX_STALLS {
                 "it got nowhere twice, so later starts skip it"
             } else {
                 "the next start goes on from there"
@@ -110,10 +105,12 @@ impl Warmup<'_> {
                 "the warm-up timed out after {}; {next}",
                 humantime::format_duration(timeout)
             );
-            context.findings.warning(
-                "warmup-timeout",
-                message,
-                "raise --warmup-timeout; with --warmup background, nothing waits for it",
+            findings.warning(
+                Code::WarmupTimeout,
+                Advice::new(
+                    message,
+                    "raise --warmup-timeout; with --warmup background, nothing waits for it",
+                ),
             );
             Progress::TimedOut { stalls, timeout }
         } else if shapes.as_ref().is_some_and(|shapes| shapes.lacks_file) {

@@ -1,7 +1,8 @@
 //! The user's own warm-up program.
 
 use super::attempt::Attempt;
-use crate::context::Context;
+use super::{Code, Warmup};
+use crate::base::findings::Findings;
 use crate::sys::process::{self, confine};
 use crate::sys::signals::HELPER_GROUP;
 use std::io;
@@ -9,29 +10,34 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-pub fn run(context: &mut Context) -> Attempt {
-    let Some((program, arguments)) = context.settings.warmup_command.split_first() else {
+pub fn run(warmup: &Warmup<'_>, findings: &mut Findings) -> Attempt {
+    let Warmup {
+        settings,
+        environment,
+        budget,
+        ..
+    } = warmup;
+    let Some((program, arguments)) = settings.warmup_command.split_first() else {
         return Attempt::default();
     };
     let started = Instant::now();
-    context.findings.note(
-        "warming",
+    findings.note(
+        Code::Warming,
         format!("running the warm-up command {program}"),
-        "",
     );
     let mut command = Command::new(program);
     // Standard output and input are the server's.
     command
         .args(arguments)
         .env_clear()
-        .envs(context.environment.iter())
+        .envs(environment.iter())
         .stdin(Stdio::null())
         .stdout(io::stderr());
     let failure = match confine(&mut command).spawn() {
         Err(error) => error.to_string(),
         Ok(mut child) => {
             HELPER_GROUP.store(child.id().cast_signed(), Ordering::Relaxed);
-            let status = process::wait_until(&mut child, context.deadline());
+            let status = process::wait_until(&mut child, budget.deadline());
             process::end_group(&mut child);
             HELPER_GROUP.store(0, Ordering::Relaxed);
             match status {
@@ -47,7 +53,7 @@ pub fn run(context: &mut Context) -> Attempt {
                         "the warm-up command finished in {:.1} s",
                         started.elapsed().as_secs_f32()
                     );
-                    context.findings.note("warmed", message, "");
+                    findings.note(Code::Warmed, message);
                     return Attempt {
                         done: 1,
                         ..Attempt::default()

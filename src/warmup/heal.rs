@@ -1,10 +1,11 @@
 //! Finds damage in MIOpen's files, which MIOpen itself never repairs, and moves it aside.
 
+use super::Code;
 use super::sqlite::{Database, Value};
+use crate::base::files;
+use crate::base::findings::{Advice, Findings};
 use crate::cache::state::Lock;
 use crate::cache::{self, Caches};
-use crate::files;
-use crate::findings::Findings;
 use crate::sys::files::is_locked;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -15,7 +16,7 @@ use std::time::{Duration, Instant};
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 /// MIOpen adds a find-db line in several writes, so a fresh cut may be a writer at work.
 const WRITER_PATIENCE: Duration = Duration::from_millis(50);
-const LARGEST_KERNEL: u64 = 1 << 30;
+const MAX_KERNEL_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -72,9 +73,11 @@ pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings)
     } else if !repair {
         for path in suspects {
             findings.warning(
-                "cache-damaged",
-                format!("{} is damaged", path.display()),
-                "`rocm-init warm` repairs it",
+                Code::CacheDamaged,
+                Advice::new(
+                    format!("{} is damaged", path.display()),
+                    "`rocm-init warm` repairs it",
+                ),
             );
         }
         return false;
@@ -103,17 +106,18 @@ pub fn run(caches: &Caches, depth: Depth, repair: bool, findings: &mut Findings)
             Ok(()) => {
                 repaired = true;
                 findings.warning(
-                    "cache-healed",
+                    Code::CacheHealed,
                     format!("{shown} was damaged, and is rebuilt; the old file is {shown}.corrupt"),
-                    "",
                 );
             }
             Err(error) => {
                 let fix = "stop the other containers on this cache, then run `rocm-init warm`";
                 findings.problem(
-                    "cache-damaged",
-                    format!("{shown} is damaged, and cannot be replaced: {error}"),
-                    fix,
+                    Code::CacheDamaged,
+                    Advice::new(
+                        format!("{shown} is damaged, and cannot be replaced: {error}"),
+                        fix,
+                    ),
                 );
             }
         }
@@ -237,7 +241,7 @@ fn is_intact(row: &[Value<'_>]) -> Option<()> {
         0 => digest.consume(blob),
         _ => drop(
             io::copy(
-                &mut bzip2::read::BzDecoder::new(*blob).take(LARGEST_KERNEL),
+                &mut bzip2::read::BzDecoder::new(*blob).take(MAX_KERNEL_BYTES),
                 &mut digest,
             )
             .ok()?,

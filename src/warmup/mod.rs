@@ -2,6 +2,7 @@
 
 mod attempt;
 mod builtin;
+mod code;
 mod collapse;
 mod command;
 mod driver_line;
@@ -12,95 +13,107 @@ mod replay;
 mod sqlite;
 mod workload;
 
+use crate::base::findings::{Advice, Findings};
+use crate::base::{files, text};
 use crate::cache::Caches;
-use crate::context::Context;
-use crate::gpu::{Model, Stack, Survey, Verdict};
+use crate::environment::Environment;
+use crate::gpu::{Model, Verdict};
 use crate::host::mounts;
-use crate::program::Program;
-use crate::settings::{Action, WarmupMode, Workload};
+use crate::image::{Image, Program};
+use crate::probe::Budget;
+use crate::root::User;
+use crate::settings::{Settings, WarmupMode, Workload};
 use crate::sys::process;
-use crate::{files, text};
-use anyhow::Result;
+use code::Code;
 use heal::Depth;
 use record::Record;
 use replay::Shapes;
 use std::path::PathBuf;
 
-/// The work that one record is about: a GPU model's shapes, or the command.
+/// The work that one record is about.
 struct Job {
-    model: Option<Model>,
+    work: Work,
     record: PathBuf,
 }
 
+enum Work {
+    /// MIOpen's shapes, on one GPU model.
+    Shapes(Model),
+    Command,
+}
+
+/// When the work that is due runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    Before,
+    Background,
+    Never,
+}
+
 pub struct Warmup<'start> {
+    user: &'start User,
+    image: &'start Image<'start>,
     caches: &'start Caches,
-    stack: Option<&'start Stack>,
+    settings: &'start Settings,
+    environment: &'start Environment,
+    budget: &'start Budget,
+    is_on_gpu: bool,
     jobs: Vec<Job>,
     /// Changes when the work does, without reading any workload.
     workload: String,
-    /// `Before`, `Background` or `Off`.
-    mode: WarmupMode,
+    /// Whether work that failed earlier is due again.
+    retries_failures: bool,
 }
 
 impl<'start> Warmup<'start> {
-    /// Also repairs the damage that would break the server, whether or not a warm-up follows.
     pub fn plan(
-        context: &mut Context,
-        survey: &'start Survey<'_>,
+        user: &'start User,
+        image: &'start Image<'start>,
         caches: &'start Caches,
-        program: &Program,
         verdict: &Verdict,
+        settings: &'start Settings,
+        environment: &'start Environment,
+        budget: &'start Budget,
     ) -> Self {
-        let stack = survey.stack.as_ref();
+        let is_on_gpu = verdict.is_gpu();
+        let (jobs, workload) = (Vec::new(), String::new());
         let mut warmup = Self {
+            user,
+            image,
             caches,
-            stack,
-            jobs: Vec::new(),
-            workload: String::new(),
-            mode: WarmupMode::Off,
+            settings,
+            environment,
+            budget,
+            is_on_gpu,
+            jobs,
+            workload,
+            retries_failures: false,
         };
-        if !verdict.is_gpu() || context.is(Action::Exec) {
+        if !is_on_gpu {
             return warmup;
         }
-        if !context.is(Action::Health) {
-            let depth = if context.is(Action::Start) {
-                Depth::Quick
-            } else {
-                Depth::Deep
-            };
-            heal::run(caches, depth, context.applies(), &mut context.findings);
-        }
-        let miopen = stack.and_then(|stack| stack.miopen.as_deref());
-        let job = |model: Option<&Model>, subject: &str| Job {
-            model: model.cloned(),
-            record: Record::path(context, caches, &format!("{subject} {}", caches.build)),
+        let miopen = image.stack().and_then(|stack| stack.miopen.as_deref());
+        let job = |work: Work, subject: &str| Job {
+            work,
+            record: Record::path(environment, caches, &format!("{subject} {}", caches.build)),
         };
         let mut models = verdict.models.iter().filter(|model| model.can_warm);
-        let command = &context.settings.warmup_command;
+        let command = &settings.warmup_command;
         if command.is_empty() {
             warmup.jobs = models
                 .filter(|_| miopen.is_some())
-                .map(|model| job(Some(model), &model.key))
+                .map(|model| job(Work::Shapes(model.clone()), &model.key))
                 .collect();
-            let stamps = context.settings.workload.iter().map(|source| match source {
+            let stamps = settings.workload.iter().map(|source| match source {
                 Workload::Builtin => format!("builtin {}", env!("CARGO_PKG_VERSION")),
                 Workload::File(path) => format!("{path:?} {:?}", files::stamp(path)),
             });
-            warmup.workload = format!(
-                "{}, tune {}",
-                text::join(stamps, ", "),
-                context.settings.tune
-            );
+            warmup.workload = format!("{}, tune {}", text::join(stamps, ", "), settings.tune);
         } else if verdict.models.is_empty() || models.next().is_some() {
-            warmup.jobs = vec![job(
-                None,
-                &format!(
-                    "command {}",
-                    text::join(verdict.models.iter().map(|model| &model.key), ", ")
-                ),
-            )];
+            let keys = text::join(verdict.models.iter().map(|model| &model.key), ", ");
+            warmup.jobs = vec![job(Work::Command, &format!("command {keys}"))];
             // Hashed, since its arguments may hold a secret. Any of them may be a script.
-            let program = Program::find(&[command[0].clone().into()], &context.environment).path;
+            let program = Program::find(user, &[command[0].clone().into()], environment).path;
             let scripts = program
                 .into_iter()
                 .chain(command[1..].iter().map(PathBuf::from))
@@ -111,94 +124,116 @@ impl<'start> Warmup<'start> {
             );
             warmup.workload = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(facts.as_bytes()));
         }
-        warmup.mode = warmup.choose_mode(context, program);
         warmup
     }
 
-    fn choose_mode(&self, context: &mut Context, program: &Program) -> WarmupMode {
-        let mode = if context.is(Action::Warm) {
-            WarmupMode::Before
-        } else {
-            context.settings.warmup
-        };
-        let is_for_shell = context.is(Action::Start) && program.is_interactive_shell;
-        if mode == WarmupMode::Off
-            || is_for_shell
-            || context.is(Action::Health)
-            || self.jobs.iter().all(|job| self.is_settled(context, job))
-        {
-            return WarmupMode::Off;
+    /// Repairs the damage that a quick look finds, whether or not a warm-up follows.
+    pub fn heal_quickly(&self, findings: &mut Findings) {
+        if self.is_on_gpu {
+            heal::run(self.caches, Depth::Quick, true, findings);
         }
-        if mode == WarmupMode::Auto && !mounts::persists(&self.caches.kernels, &context.environment)
-        {
-            let message = format!(
+    }
+
+    pub fn heal_deeply(&self, findings: &mut Findings) {
+        if self.is_on_gpu {
+            heal::run(self.caches, Depth::Deep, true, findings);
+        }
+    }
+
+    pub fn report_damage(&self, findings: &mut Findings) {
+        if self.is_on_gpu {
+            heal::run(self.caches, Depth::Deep, false, findings);
+        }
+    }
+
+    /// What the `warmup` setting makes of the work that is due.
+    pub fn timing(&self, findings: &mut Findings) -> Timing {
+        let mode = self.settings.warmup;
+        if mode == WarmupMode::Off || !self.is_due() {
+            return Timing::Never;
+        }
+        if mode == WarmupMode::Auto && !mounts::persists(&self.caches.kernels) {
+            let cause = format!(
                 "no warm-up, because the cache in {} ends with the container",
                 self.caches.kernels.display()
             );
-            context.findings.note(
-                "cache-not-persistent",
-                message,
-                "mount a volume, and name a folder in it with --cache-dir",
-            );
-            return WarmupMode::Off;
+            let fix = "mount a volume, and name a folder in it with --cache-dir";
+            findings.note(Code::CacheNotPersistent, Advice::new(cause, fix));
+            return Timing::Never;
         }
-        if context.is(Action::Doctor) {
-            if context.settings.warmup_command.is_empty() {
-                Shapes::read(context);
-            }
-            context
-                .findings
-                .note("warmup-due", "the next start warms the cache", "");
-            return WarmupMode::Off;
-        }
-        if mode == WarmupMode::Auto {
-            WarmupMode::Before
+        if mode == WarmupMode::Background {
+            Timing::Background
         } else {
-            mode
+            Timing::Before
         }
     }
 
-    fn is_settled(&self, context: &Context, job: &Job) -> bool {
-        Record::load(&job.record, self.caches)
-            .is_some_and(|record| record.is_settled(context, &self.workload))
+    /// Says whether a start would warm, and what is wrong with the workload.
+    pub fn report_due_work(&self, findings: &mut Findings) {
+        if self.timing(findings) == Timing::Never {
+            return;
+        }
+        if self.settings.warmup_command.is_empty() {
+            Shapes::read(self.settings, findings);
+        }
+        findings.note(Code::WarmupDue, "the next start warms the cache");
     }
 
-    /// Tells whether all the work is done. A failing command also spoils the verdict.
-    pub fn before_the_server(&self, context: &mut Context, verdict: &mut Verdict) -> Result<bool> {
-        let is_done = self.mode != WarmupMode::Before || self.run(context);
-        if context.is(Action::Warm) && self.mode == WarmupMode::Off {
+    /// Does all that is not done, whatever the `warmup` setting says. Tells whether it succeeded.
+    pub fn run_all(&mut self, verdict: &mut Verdict, findings: &mut Findings) -> bool {
+        self.retries_failures = true;
+        let is_done = if self.is_due() {
+            self.run(findings)
+        } else {
             let state = if self.jobs.is_empty() {
                 "there is nothing to warm"
             } else {
                 "the cache is warm already"
             };
-            context.findings.note("warmed", state, "");
+            findings.note(Code::Warmed, state);
+            true
+        };
+        self.fail_verdict_if_command_failed(verdict, findings);
+        is_done && verdict.models.iter().all(|model| model.can_warm)
+    }
+
+    /// For a process of its own, beside the server.
+    pub fn run_in_background(&self, findings: &mut Findings) {
+        process::lower_priority();
+        self.run(findings);
+    }
+
+    /// A warm-up command that failed spoils the verdict, unless the warm-up is off.
+    pub fn weigh_into(&self, verdict: &mut Verdict, findings: &mut Findings) {
+        if self.settings.warmup != WarmupMode::Off {
+            self.fail_verdict_if_command_failed(verdict, findings);
         }
-        let is_wanted = context.settings.warmup != WarmupMode::Off || context.is(Action::Warm);
+    }
+
+    fn fail_verdict_if_command_failed(&self, verdict: &mut Verdict, findings: &mut Findings) {
         for job in self
             .jobs
             .iter()
-            .filter(|job| job.model.is_none() && is_wanted)
+            .filter(|job| matches!(job.work, Work::Command))
         {
-            if let Some(failure) = Record::load(&job.record, self.caches)
-                .and_then(|record| record.failure(&self.workload))
-            {
-                context.findings.problem(
-                    "warmup-command-failed",
-                    &failure,
-                    "`rocm-init warm` runs it again",
+            let record = Record::load(&job.record, self.caches);
+            if let Some(failure) = record.and_then(|record| record.failure(&self.workload)) {
+                findings.problem(
+                    Code::WarmupCommandFailed,
+                    Advice::new(&failure, "`rocm-init warm` runs it again"),
                 );
                 verdict.fail(failure);
-                verdict.enforce(context)?;
             }
         }
-        Ok(is_done && verdict.models.iter().all(|model| model.can_warm))
     }
 
-    pub fn beside_the_server(&self) -> Option<impl FnOnce(&mut Context)> {
-        (self.mode == WarmupMode::Background).then_some(|context: &mut Context| {
-            process::lower_priority();
-            self.run(context);
+    fn is_due(&self) -> bool {
+        !self.jobs.iter().all(|job| self.is_settled(job))
+    }
+
+    fn is_settled(&self, job: &Job) -> bool {
+        Record::load(&job.record, self.caches).is_some_and(|record| {
+            record.is_settled(&self.workload, self.retries_failures, self.budget.timeout)
         })
     }
 }

@@ -1,14 +1,14 @@
 //! Hands shapes to a pool of probes, one at a time as each becomes free.
 
-use crate::launcher::{Event, Launcher, Probe};
 use crate::probe::protocol::{Reply, Status, Task};
 use crate::probe::shape::Shape;
+use crate::probe::{Event, Launcher, Probe};
 use std::time::{Duration, Instant};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 /// After this many failures in a row, the fault is not in the shapes.
-const MOST_FAILURES: usize = 20;
-const MOST_CRASHES: usize = 3;
+const MAX_FAILURES: usize = 20;
+const MAX_CRASHES: usize = 3;
 
 pub enum Stop {
     TimedOut,
@@ -87,7 +87,7 @@ impl Pool<'_> {
             workers -= usize::from(
                 cannot_start || (has_ended && reply.status == Status::OutOfMemory && workers > 1),
             );
-            if workers == 0 || failures >= MOST_FAILURES || crashes >= MOST_CRASHES {
+            if workers == 0 || failures >= MAX_FAILURES || crashes >= MAX_CRASHES {
                 return Err(Stop::Broken(reply.clone()));
             }
             let goes_on =

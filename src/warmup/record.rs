@@ -1,13 +1,13 @@
 //! What has been warmed, for one GPU model, one MIOpen and one environment.
 
 #[cfg(test)]
-mod properties;
+mod tests;
 
 use super::heal;
+use crate::base::files;
 use crate::cache::{Caches, state};
-use crate::context::Context;
-use crate::settings::Action;
-use crate::{files, host};
+use crate::environment::{Environment, table};
+use crate::host;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const KIND: &str = "warm";
-pub const MOST_STALLS: u32 = 2;
+pub const MAX_STALLS: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,8 +46,8 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn path(context: &Context, caches: &Caches, subject: &str) -> PathBuf {
-        let variables = state::relevant_variables(&context.environment);
+    pub fn path(environment: &Environment, caches: &Caches, subject: &str) -> PathBuf {
+        let variables = table::affecting_kernels(environment);
         state::path(&caches.state(), KIND, &format!("{subject} {variables:?}"))
     }
 
@@ -96,17 +96,15 @@ impl Record {
     }
 
     /// Whether another try at this workload would gain nothing. A reboot or `warm` gives a failure one.
-    pub fn is_settled(&self, context: &Context, workload: &str) -> bool {
-        let is_current = || !context.is(Action::Warm) && self.boot_id == host::boot_id();
+    pub fn is_settled(&self, workload: &str, retries_failures: bool, allowed: Duration) -> bool {
+        let is_current = || !retries_failures && self.boot_id == host::boot_id();
         self.workload == workload
             && match self.progress {
                 Progress::Started => false,
                 Progress::Complete => true,
                 Progress::Failed { .. } => is_current(),
                 Progress::TimedOut { stalls, timeout } => {
-                    stalls >= MOST_STALLS
-                        && context.settings.warmup_timeout.0 <= timeout
-                        && is_current()
+                    stalls >= MAX_STALLS && allowed <= timeout && is_current()
                 }
             }
     }

@@ -3,23 +3,23 @@
 use super::attempt::Attempt;
 use super::pool::{Pool, Stop};
 use super::record::DoneList;
-use super::{builtin, collapse, heal, workload};
-use crate::cache::Caches;
-use crate::context::Context;
+use super::{Code, Warmup, builtin, collapse, heal, workload};
+use crate::base::findings::{Advice, Findings};
+use crate::base::text;
 use crate::environment::FindMode;
 use crate::gpu::Model;
-use crate::launcher::Launcher;
+use crate::host;
+use crate::probe::Launcher;
 use crate::probe::protocol::{Reply, Status, Task};
 use crate::probe::shape::Shape;
-use crate::settings::Workload;
-use crate::{host, text};
+use crate::settings::{Settings, Workload};
 use std::collections::HashSet;
 use std::time::Instant;
 
 /// What one probe needs while it compiles.
 const WORKER_BYTES: u64 = 600 << 20;
-const MOST_WORKERS: usize = 8;
-const MOST_ROUNDS: usize = 4;
+const MAX_WORKERS: usize = 8;
+const MAX_ROUNDS: usize = 4;
 
 pub struct Shapes {
     /// Only with `tune`.
@@ -30,13 +30,13 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    pub fn read(context: &mut Context) -> Self {
+    pub fn read(settings: &Settings, findings: &mut Findings) -> Self {
         let (mut own, mut common, mut lacks_file) = (Vec::new(), Vec::new(), false);
-        for source in &context.settings.workload {
+        for source in &settings.workload {
             match source {
                 Workload::Builtin => common = builtin::shapes(),
                 Workload::File(path) => {
-                    let shapes = workload::read(path, &mut context.findings);
+                    let shapes = workload::read(path, findings);
                     lacks_file |= shapes.is_empty();
                     own.extend(shapes);
                 }
@@ -44,7 +44,7 @@ impl Shapes {
         }
         let mut seen = HashSet::new();
         own.retain(|shape| seen.insert(shape.clone()));
-        if !context.settings.tune {
+        if !settings.tune {
             return Self {
                 exact: Vec::new(),
                 to_compile: [collapse::for_compiling(own), common].concat(),
@@ -53,10 +53,12 @@ impl Shapes {
         }
         if own.is_empty() {
             let fix = "name the server's log with --workload";
-            context.findings.warning(
-                "tune-without-file",
-                "tune has no shapes of the server's, so nothing is benchmarked",
-                fix,
+            findings.warning(
+                Code::TuneWithoutFile,
+                Advice::new(
+                    "tune has no shapes of the server's, so nothing is benchmarked",
+                    fix,
+                ),
             );
         }
         Self {
@@ -68,7 +70,7 @@ impl Shapes {
 }
 
 pub struct Replay<'warmup> {
-    caches: &'warmup Caches,
+    warmup: &'warmup Warmup<'warmup>,
     launcher: &'warmup Launcher,
     model: &'warmup Model,
     done: DoneList,
@@ -79,13 +81,13 @@ pub struct Replay<'warmup> {
 
 impl<'warmup> Replay<'warmup> {
     pub fn new(
-        caches: &'warmup Caches,
+        warmup: &'warmup Warmup<'warmup>,
         launcher: &'warmup Launcher,
         model: &'warmup Model,
         done: DoneList,
     ) -> Self {
         Self {
-            caches,
+            warmup,
             launcher,
             model,
             done,
@@ -95,8 +97,8 @@ impl<'warmup> Replay<'warmup> {
         }
     }
 
-    pub fn run(mut self, context: &mut Context, shapes: &Shapes) -> Attempt {
-        let stop = self.all_passes(context, shapes).err();
+    pub fn run(mut self, findings: &mut Findings, shapes: &Shapes) -> Attempt {
+        let stop = self.all_passes(findings, shapes).err();
         let Some(started) = self.started else {
             return self.attempt;
         };
@@ -114,9 +116,7 @@ impl<'warmup> Replay<'warmup> {
                 reply.detail
             );
             if stop.is_none() {
-                context
-                    .findings
-                    .warning("warmup-skipped", format!("the warm-up {detail}"), "");
+                findings.warning(Code::WarmupSkipped, format!("the warm-up {detail}"));
             }
             self.attempt.failure = Some(detail);
         }
@@ -124,21 +124,19 @@ impl<'warmup> Replay<'warmup> {
             Some(Stop::TimedOut) => self.attempt.timed_out = true,
             Some(Stop::Broken(reply)) => {
                 let message = format!("cannot warm MIOpen for {name}: {}", reply.detail);
-                context.findings.warning(
-                    "warmup-failed",
-                    message,
-                    "--log-level debug shows all that MIOpen says",
+                findings.warning(
+                    Code::WarmupFailed,
+                    Advice::new(message, "--log-level debug shows all that MIOpen says"),
                 );
                 (self.attempt.failure, self.attempt.is_broken) = (Some(reply.detail), true);
             }
             None => {
-                let kernels = text::count(heal::count_kernels(self.caches), "kernel");
-                context.findings.note(
-                    "warmed",
+                let kernels = text::count(heal::count_kernels(self.warmup.caches), "kernel");
+                findings.note(
+                    Code::Warmed,
                     format!(
                         "warmed MIOpen for {name} in {seconds:.1} s; its cache holds {kernels}"
                     ),
-                    "",
                 );
                 self.attempt.is_broken = self.attempt.done == 0 && first_failure.is_some();
             }
@@ -146,29 +144,29 @@ impl<'warmup> Replay<'warmup> {
         self.attempt
     }
 
-    fn all_passes(&mut self, context: &mut Context, shapes: &Shapes) -> Result<(), Stop> {
+    fn all_passes(&mut self, findings: &mut Findings, shapes: &Shapes) -> Result<(), Stop> {
         // Timings taken side by side would pick the wrong winners, and MIOpen keeps those.
-        let benchmarks = FindMode::benchmarks(&context.environment);
-        let by_memory = host::memory_limit().map_or(MOST_WORKERS, |bytes| {
-            usize::try_from(bytes / WORKER_BYTES).unwrap_or(MOST_WORKERS)
+        let benchmarks = FindMode::benchmarks(self.warmup.environment);
+        let by_memory = host::memory_limit().map_or(MAX_WORKERS, |bytes| {
+            usize::try_from(bytes / WORKER_BYTES).unwrap_or(MAX_WORKERS)
         });
         let workers = if benchmarks {
             1
         } else {
-            host::cores().min(by_memory).clamp(1, MOST_WORKERS)
+            host::cores().min(by_memory).clamp(1, MAX_WORKERS)
         };
-        self.pass(context, Task::Tune, 1, &shapes.exact, 1)?;
+        self.pass(findings, Task::Tune, 1, &shapes.exact, 1)?;
         // A recorded winner compiles once more in the next process that meets it.
         let rounds = if benchmarks || !shapes.exact.is_empty() {
-            MOST_ROUNDS
+            MAX_ROUNDS
         } else {
             1
         };
         for round in 1..=rounds {
-            let before = (rounds > 1).then(|| heal::count_kernels(self.caches));
-            let has_run = self.pass(context, Task::Compile, round, &shapes.to_compile, workers)?;
+            let before = (rounds > 1).then(|| heal::count_kernels(self.warmup.caches));
+            let has_run = self.pass(findings, Task::Compile, round, &shapes.to_compile, workers)?;
             if has_run
-                && before.is_some_and(|before| before == heal::count_kernels(self.caches))
+                && before.is_some_and(|before| before == heal::count_kernels(self.warmup.caches))
                 && (round > 1 || !benchmarks)
             {
                 break;
@@ -180,7 +178,7 @@ impl<'warmup> Replay<'warmup> {
     /// Tells whether there was anything left to do.
     fn pass(
         &mut self,
-        context: &mut Context,
+        findings: &mut Findings,
         task: Task,
         round: usize,
         shapes: &[Shape],
@@ -209,17 +207,16 @@ impl<'warmup> Replay<'warmup> {
                 },
                 text::count(waiting.len(), "shape"),
             );
-            context.findings.note(
-                "warming",
+            findings.note(
+                Code::Warming,
                 format!("{verb} MIOpen for {} with {count}", self.model.name),
-                "",
             );
         }
         let pool = Pool {
             launcher: self.launcher,
             device: self.model.device,
             workers,
-            deadline: context.deadline(),
+            deadline: self.warmup.budget.deadline(),
         };
         pool.run(task, &waiting, &mut |shape, reply| {
             if reply.status == Status::Done {

@@ -1,7 +1,7 @@
 //! Just enough of SQLite's file format to tell a sound kernel database from a damaged one.
 //! See <https://www.sqlite.org/fileformat.html>. `None` always means damage.
 
-use crate::files;
+use crate::base::files;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::fs::FileExt;

@@ -3,13 +3,13 @@
 mod form;
 mod lines;
 #[cfg(test)]
-mod properties;
-#[cfg(test)]
 mod tests;
 
-use crate::findings::Findings;
+use super::Code;
+use crate::base::files;
+use crate::base::findings::{Advice, Findings};
+use crate::base::text;
 use crate::probe::shape::{Shape, WEIGHTS_ONLY};
-use crate::{files, text};
 use anyhow::{Result, ensure};
 use form::Form;
 use std::collections::HashSet;
@@ -17,11 +17,11 @@ use std::io::Read;
 use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
-const MOST_BYTES: u64 = 1 << 30;
-const MOST_SHAPES: usize = 200_000;
-const MOST_REPORTED: usize = 5;
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_SHAPES: usize = 200_000;
+const MAX_REPORTED: usize = 5;
 /// No command is this long, so lines are not joined past it.
-const LONGEST_COMMAND: usize = 2048;
+const MAX_COMMAND_BYTES: usize = 2048;
 
 /// Reports what it cannot use, and returns the rest.
 pub fn read(path: &Path, findings: &mut Findings) -> Vec<Shape> {
@@ -30,25 +30,22 @@ pub fn read(path: &Path, findings: &mut Findings) -> Vec<Shape> {
         Ok(file) => file,
         Err(error) => {
             findings.warning(
-                "workload-unreadable",
+                Code::WorkloadUnreadable,
                 format!("cannot use the workload {shown}: {error}"),
-                "",
             );
             return Vec::new();
         }
     };
     for (line, why) in &file.faults {
         findings.warning(
-            "workload-line",
+            Code::WorkloadLine,
             format!("{shown}:{line}: skipped this shape: {}", text::excerpt(why)),
-            "",
         );
     }
     if file.more_faults > 0 {
         findings.warning(
-            "workload-line",
+            Code::WorkloadLine,
             format!("{shown}: skipped {} more", file.more_faults),
-            "",
         );
     }
     if file.weights_only > 0 {
@@ -56,14 +53,13 @@ pub fn read(path: &Path, findings: &mut Findings) -> Vec<Shape> {
             "{shown}: skipped {}, because each time {WEIGHTS_ONLY}",
             text::count(file.weights_only, "shape")
         );
-        findings.note("workload-training", message, "");
+        findings.note(Code::WorkloadTraining, message);
     }
     if file.shapes.is_empty() {
         let fix = "run the server once with MIOPEN_ENABLE_LOGGING_CMD=1, and save its stderr";
         findings.warning(
-            "workload-empty",
-            format!("the workload {shown} holds no shape"),
-            fix,
+            Code::WorkloadEmpty,
+            Advice::new(format!("the workload {shown} holds no shape"), fix),
         );
     }
     file.shapes
@@ -86,19 +82,19 @@ impl Collector {
     fn of_file(path: &Path) -> Result<Self> {
         let (file, metadata) = files::open(path)?;
         ensure!(
-            metadata.len() <= MOST_BYTES,
+            metadata.len() <= MAX_BYTES,
             "it is larger than {} GiB; shorten it with: grep -o 'MIOpenDriver.*' | sort -u",
-            MOST_BYTES >> 30
+            MAX_BYTES >> 30
         );
-        Self::default().read(file.take(MOST_BYTES))
+        Self::default().read(file.take(MAX_BYTES))
     }
 
     fn read(mut self, source: impl Read) -> Result<Self> {
         lines::each(source, |number, line| {
             self.add_line(number, line);
             ensure!(
-                self.shapes.len() <= MOST_SHAPES,
-                "it holds more than {MOST_SHAPES} different shapes"
+                self.shapes.len() <= MAX_SHAPES,
+                "it holds more than {MAX_SHAPES} different shapes"
             );
             Ok(())
         })?;
@@ -111,7 +107,7 @@ impl Collector {
         // The rest of `-m conv -g 1` looks like a command of its own.
         let goes_on = |(_, start): &mut (usize, String)| {
             (form.is_none() || start.trim_end().ends_with("-m"))
-                && start.len() + line.len() < LONGEST_COMMAND
+                && start.len() + line.len() < MAX_COMMAND_BYTES
         };
         if let Some((first, start)) = self.unfinished.take_if(goes_on) {
             let joined = format!("{}{line}", start.trim_end_matches('\\'));
@@ -128,7 +124,7 @@ impl Collector {
             return;
         }
         // What follows a command may differ in every line, so this set has a bound of its own.
-        if self.seen.len() >= MOST_SHAPES {
+        if self.seen.len() >= MAX_SHAPES {
             self.seen.clear();
         }
         if self.seen.insert(xxh3_64(form.text().as_bytes())) {
@@ -153,7 +149,7 @@ impl Collector {
     fn skip(&mut self, number: usize, why: String) {
         if why == WEIGHTS_ONLY {
             self.weights_only += 1;
-        } else if self.faults.len() < MOST_REPORTED {
+        } else if self.faults.len() < MAX_REPORTED {
             self.faults.push((number, why));
         } else {
             self.more_faults += 1;

@@ -10,6 +10,7 @@ mod config_file;
 mod environment;
 mod exit_status;
 mod init;
+mod layout;
 mod log;
 mod options;
 mod pages;

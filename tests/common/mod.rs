@@ -9,7 +9,11 @@ use std::time::{Duration, Instant};
 #[allow(unused_imports)]
 pub use outcome::{Finish, Outcome};
 
-pub const ROCM_INIT: &str = env!("CARGO_BIN_EXE_rocm-init");
+/// The file under test: Cargo's build, unless `TESTED_FILE` gives another's absolute path.
+pub const ROCM_INIT: &str = match option_env!("TESTED_FILE") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_rocm-init"),
+};
 
 /// Only there to turn a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(300);

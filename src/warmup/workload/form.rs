@@ -1,7 +1,7 @@
 //! Tells a shape from the rest of a log's line.
 
+use crate::base::text;
 use crate::probe::shape::Shape;
-use crate::text;
 use crate::warmup::driver_line;
 use memchr::memchr2_iter;
 

@@ -1,3 +1,5 @@
+mod properties;
+
 use super::*;
 
 const KEY: &str = "48-1-500-1x5-64-1-250-2-0x6-1x2-1x3-0-NCHW-FP16-F_g4";
@@ -27,9 +29,12 @@ fn assert_holds_the_shape(bytes: impl AsRef<[u8]>) {
 }
 
 fn messages(path: &Path) -> String {
-    let mut findings = Findings::default();
+    let mut findings = Findings::quiet();
     read(path, &mut findings);
-    text::join(findings.all.iter().map(|finding| &finding.message), "\n")
+    text::join(
+        findings.all.iter().map(|finding| &finding.advice.cause),
+        "\n",
+    )
 }
 
 #[test]
@@ -178,7 +183,7 @@ fn what_is_wrong_with_a_file_is_said_briefly() {
     let faults = text::join((0..100).map(|number| format!("conv -n {number}")), "\n");
     std::fs::write(&path, format!("{faults}\n{}", KEY.replace("-F_", "-W_"))).unwrap();
     let said = messages(&path);
-    assert_eq!(said.lines().count(), MOST_REPORTED + 3, "{said}");
+    assert_eq!(said.lines().count(), MAX_REPORTED + 3, "{said}");
     assert!(
         ["skipped 95 more", "weight gradients", "holds no shape"]
             .iter()
@@ -187,7 +192,7 @@ fn what_is_wrong_with_a_file_is_said_briefly() {
     );
     std::fs::File::create(&path)
         .unwrap()
-        .set_len(MOST_BYTES + 1)
+        .set_len(MAX_BYTES + 1)
         .unwrap();
     assert!(messages(&path).contains("larger than 1 GiB"));
 }
@@ -203,7 +208,7 @@ fn a_shape_counts_once_whatever_follows_it() {
 #[test]
 fn too_many_different_shapes_are_refused() {
     let key = |length| format!("1-1-{length}-1x1-1-1-{length}-1-0x0-1x1-1x1-0-NCHW-FP32-F");
-    let shapes = vec![KEY.parse().unwrap(); MOST_SHAPES - 2];
+    let shapes = vec![KEY.parse().unwrap(); MAX_SHAPES - 2];
     let nearly_full = || Collector {
         shapes: shapes.clone(),
         ..Collector::default()

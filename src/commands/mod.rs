@@ -1,0 +1,15 @@
+//! One function for each subcommand. They decide what happens; the steps do not know who calls.
+
+mod doctor;
+mod exec;
+mod health;
+mod server;
+mod start;
+mod steps;
+mod warm;
+
+pub use doctor::doctor;
+pub use exec::exec;
+pub use health::health;
+pub use start::start;
+pub use warm::warm;

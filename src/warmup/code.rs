@@ -1,0 +1,22 @@
+//! The stable names of this folder's findings.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    CacheDamaged,
+    CacheHealed,
+    CacheNotPersistent,
+    TuneWithoutFile,
+    Warmed,
+    Warming,
+    WarmupCommandFailed,
+    WarmupDue,
+    WarmupElsewhere,
+    WarmupFailed,
+    WarmupSkipped,
+    WarmupTimeout,
+    WorkloadEmpty,
+    WorkloadLine,
+    WorkloadTraining,
+    WorkloadUnreadable,
+}
