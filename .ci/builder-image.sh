@@ -18,8 +18,8 @@ packages=$(apt-cache depends --recurse --installed --important bash coreutils da
 files=$(xargs dpkg --listfiles <<<"$packages" | sed -E 's#^/(bin|sbin|lib|lib64)/#/usr&#' |
     grep '^/usr/' | grep -Ev '^/usr/(share|include)' | sort -u)
 
-tar --create --directory "$links" . \
-    --directory "$(rustc --print sysroot)" --transform 's#^\(bin\|lib\)/#usr/local/&#S' bin/ lib/ \
+tar --create --directory "$links" ./{bin,sbin,lib,lib64,tmp,usr/bin/cc} \
+    --directory "$(rustc --print sysroot)" --transform 's#^\(bin\|lib\)#usr/local/&#S' bin lib \
     --directory "${CARGO_HOME:-$HOME/.cargo}" --transform 's#^registry/#cargo-home/&#S' registry/{index,cache} \
     --directory / --no-recursion --ignore-failed-read --files-from <(cut -c 2- <<<"$files") |
     "$engine" import --change 'ENV CARGO_HOME=/cargo-home' --change 'ENV CARGO_NET_OFFLINE=true' \
