@@ -15,7 +15,11 @@ pub fn warm(mut line: CommandLine) -> Result<i32> {
     let settings = &line.settings(env, findings)?;
     let user = &steps::repair_and_drop(settings, env, findings)?;
 
-    let command = image::running_command(user).unwrap_or_default();
+    let command = if line.command.is_empty() {
+        image::running_command(user).unwrap_or_default()
+    } else {
+        line.command.clone()
+    };
     let server = Server::settle(user, settings, &command, Writes::Create, env, findings);
     let mut verdict = server.judge(Probing::UntilPassed, env, findings);
     verdict.enforce(settings)?;

@@ -35,6 +35,15 @@ pub fn engine() -> Engine {
     }
 }
 
+/// Whether this process runs in a container of any engine.
+pub fn is_container() -> bool {
+    /// The kernel's fixed number for the host's own PID namespace.
+    const HOST_PIDS: &str = "pid:[4026531836]";
+    std::process::id() == 1
+        || std::fs::read_link("/proc/self/ns/pid").is_ok_and(|pids| pids.as_os_str() != HOST_PIDS)
+        || engine() != Engine::Unknown
+}
+
 impl Engine {
     /// The advice for this engine, or for all three if it is unknown.
     pub fn advise(self, docker: &str, podman: &str, kubernetes: &str) -> String {

@@ -2,10 +2,15 @@
 
 use super::sources::{Kind, Sources, Spec};
 use super::table::TABLE;
+use super::values;
+use crate::base::text;
 use anyhow::{Context, Result, bail};
 use lexopt::{Arg, Parser};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Action {
@@ -15,6 +20,7 @@ pub enum Action {
     Warm,
     Health,
     Exec,
+    Prune,
     Help,
     Version,
     Manual,
@@ -25,6 +31,8 @@ pub enum Action {
 pub struct CommandLine {
     pub action: Action,
     pub json: bool,
+    pub dry_run: bool,
+    unused_for: Option<Duration>,
     pub command: Vec<OsString>,
     pub(super) config: Option<PathBuf>,
     pub(super) sources: Sources,
@@ -52,6 +60,11 @@ impl CommandLine {
         Ok(())
     }
 
+    /// For how long `prune` wants a folder to have been out of use.
+    pub fn unused_for(&self) -> Duration {
+        self.unused_for.unwrap_or(30 * DAY)
+    }
+
     /// Whether the action and the operands go together.
     pub(super) fn check(&self) -> Result<()> {
         match (self.action, self.command.first()) {
@@ -60,11 +73,14 @@ impl CommandLine {
                  so give it again (`command:` in Compose). For usage, see rocm-init --help"
             ),
             (Action::Exec, None) => bail!("no command to run; try: rocm-init exec sh"),
-            (Action::Doctor | Action::Warm | Action::Health, Some(extra)) => {
+            (Action::Health | Action::Prune, Some(extra)) => {
                 bail!("this subcommand takes no command, but got {extra:?}")
             }
             _ if self.json && self.action != Action::Doctor => {
                 bail!("--json is for doctor; use --log-format json")
+            }
+            _ if (self.dry_run || self.unused_for.is_some()) && self.action != Action::Prune => {
+                bail!("--dry-run and --unused-for are for prune")
             }
             _ => Ok(()),
         }
@@ -104,6 +120,8 @@ impl CommandLine {
             "--manual" => self.action = Action::Manual,
             "--reference" => self.action = Action::Reference,
             "--json" => self.json = true,
+            "--dry-run" => self.dry_run = true,
+            "--unused-for" => self.unused_for = Some(age(&parser.value()?.to_string_lossy())?),
             "--config" => {
                 self.config = Some(parser.value()?)
                     .filter(|path| !path.is_empty())
@@ -145,12 +163,27 @@ fn find(option: &str) -> Result<&'static Spec> {
     })
 }
 
+/// A bare `30` is refused, because taking days for seconds would remove too much.
+fn age(given: &str) -> Result<Duration> {
+    let word = text::clean(given);
+    let age = if word == "0" {
+        Some(Duration::ZERO)
+    } else {
+        values::duration(word)
+    };
+    let shown = text::excerpt(word);
+    age.with_context(|| {
+        format!("bad value {shown:?} in --unused-for: use a time such as 12h or 30d")
+    })
+}
+
 fn subcommand(word: &OsStr) -> Option<Action> {
     match word.to_str()? {
         "doctor" => Some(Action::Doctor),
         "warm" => Some(Action::Warm),
         "health" => Some(Action::Health),
         "exec" => Some(Action::Exec),
+        "prune" => Some(Action::Prune),
         _ => None,
     }
 }

@@ -3,6 +3,7 @@
 use super::sources::{Kind, Sources, Spec};
 use super::user::UserSpec;
 use super::values::{Folder, Rewrite, SignalNumber, Span, Workload};
+use crate::base::gfx::Gfx;
 use crate::base::log::{LogFormat, LogLevel};
 use crate::base::word::choices;
 use crate::environment::FindMode;
@@ -78,6 +79,8 @@ settings! {
         verify: One bool = "on", "on|off";
         /// The server's ROCm libraries. The default is to look in the usual places.
         rocm_path: Optional Option<PathBuf> = "", "DIR";
+        /// The chips that the server was built for. The default is to read them from its libraries.
+        targets: List Vec<Gfx> = "", "CHIP";
     }
     "Caches and warm-up" {
         /// One folder for every GPU cache. The default is the libraries' own places under HOME.

@@ -1,5 +1,6 @@
 //! The types of settings, each read from one word.
 
+use crate::base::gfx::Gfx;
 use crate::base::word::Word;
 use crate::host;
 use crate::sys::signals;
@@ -48,6 +49,25 @@ impl Word for Workload {
     }
 }
 
+/// One of `targets`. As in a compiler's list, features such as `:xnack-` may follow the chip.
+impl Word for Gfx {
+    fn parse(word: &str) -> Result<Self, String> {
+        if word.contains([';', ',', ' ']) {
+            return Err(
+                "give one chip; for a list, repeat the flag, use commas in a variable, \
+                        or write a YAML list"
+                    .into(),
+            );
+        }
+        let chip = word
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        Self::from_name(&chip).ok_or_else(|| "name a chip, such as gfx1100".into())
+    }
+}
+
 /// A length of time. A bare number is seconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Span(pub Duration);
@@ -62,16 +82,20 @@ impl Word for Span {
         } else {
             ""
         };
-        // In lower case, so that `5M` is minutes and not months.
-        let typed = format!("{}{unit}", word.to_ascii_lowercase());
-        // humantime panics where a sum just passes u64::MAX seconds.
-        let is_modest = word.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS;
-        let span = is_modest
-            .then(|| humantime::parse_duration(&typed).ok())
-            .flatten();
+        let span = duration(&format!("{word}{unit}"));
         let span = span.filter(|span| *span <= MAX_SPAN).map(Self);
         span.ok_or_else(|| "use a time such as 500ms, 30s or 5m, of at most 7 days".into())
     }
+}
+
+/// A time with its units.
+pub fn duration(word: &str) -> Option<Duration> {
+    // humantime panics where a sum just passes u64::MAX seconds.
+    if word.bytes().filter(u8::is_ascii_digit).count() > MAX_DIGITS {
+        return None;
+    }
+    // In lower case, so that `5M` is minutes and not months.
+    humantime::parse_duration(&word.to_ascii_lowercase()).ok()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

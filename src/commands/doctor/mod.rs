@@ -32,7 +32,11 @@ pub fn doctor(mut line: CommandLine) -> Result<i32> {
     };
     let volumes =
         Folders::new(user, settings, env, writes()).check_volumes(settings, &ownership, findings);
-    let command = running_command(user).unwrap_or_default();
+    let command = if line.command.is_empty() {
+        running_command(user).unwrap_or_default()
+    } else {
+        line.command.clone()
+    };
     let server = Server::settle(user, settings, &command, writes(), env, findings);
     let mut verdict = server.judge(Probing::Unrecorded, env, findings);
     verdict.announce(user, env, findings);
