@@ -6,7 +6,6 @@ use crate::host::{self, mounts};
 use crate::root::{Identity, Ownership};
 use crate::settings::Settings;
 use nix::errno::Errno;
-use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 use std::os::unix::fs::MetadataExt;
@@ -70,8 +69,8 @@ impl Folders<'_> {
         };
         for point in mounts::inside(&real).map(|mount| &mount.point) {
             // A read-only mount is meant to be one.
-            let is_denied =
-                access(point, AccessFlags::W_OK) == Err(Errno::EACCES) && !is_read_only(point);
+            let is_denied = access(point, AccessFlags::W_OK) == Err(Errno::EACCES)
+                && !mounts::is_read_only(point);
             if is_denied && !declared.contains(point) && !self.repairs().contains(point) {
                 let (shown, owner) = (point.display(), owner(point));
                 let message = format!(
@@ -87,12 +86,6 @@ impl Folders<'_> {
     }
 }
 
-fn is_read_only(path: &Path) -> bool {
-    path.ancestors()
-        .find_map(|folder| statvfs(folder).ok())
-        .is_some_and(|found| found.flags().contains(FsFlags::ST_RDONLY))
-}
-
 fn owner(path: &Path) -> (u32, u32) {
     path.ancestors()
         .find_map(|folder| folder.metadata().ok())
@@ -103,7 +96,7 @@ fn fix(identity: &Identity, path: &Path, errno: Errno) -> Option<String> {
     let (uid, gid) = owner(path);
     let fix = if errno == Errno::ENOTDIR {
         "name a folder, not a file".into()
-    } else if is_read_only(path) {
+    } else if mounts::is_read_only(path) {
         "mount a writable volume there".into()
     } else if errno != Errno::EACCES {
         return None;

@@ -1,9 +1,8 @@
 //! The mount table, and what kind of storage a folder is on.
 
 use crate::host::Engine;
-use crate::sys::files::status_at;
-use nix::fcntl::AT_FDCWD;
-use nix::sys::statfs::statfs;
+use nix::sys::statfs::{Statfs, statfs};
+use nix::sys::statvfs::FsFlags;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +32,22 @@ static TABLE: LazyLock<Vec<Mount>> = LazyLock::new(|| {
         .collect()
 });
 
+/// Who provides a mount, and so whose it is and how long it lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The root file system: in a container, the image and its writable layer.
+    Root,
+    Tmpfs,
+    /// A folder or file of the host's. Whatever cannot be recognised counts as one.
+    Bind,
+    NamedVolume,
+    /// An engine's volume with a random name, which the next `docker run` does not get.
+    AnonymousVolume,
+    /// A Kubernetes volume that ends with its pod.
+    EmptyDir,
+    KubernetesVolume,
+}
+
 pub struct Mount {
     pub point: PathBuf,
     /// The part of its file system that is mounted.
@@ -41,26 +56,59 @@ pub struct Mount {
 }
 
 impl Mount {
+    /// Reads a line of `/proc/self/mountinfo`.
     fn parse(line: &[u8]) -> Option<Self> {
         let mut fields = line.split(|&byte| byte == b' ');
-        let (source, point) = (unescape(fields.nth(3)?), unescape(fields.next()?));
-        let kind = fields.skip_while(|field| *field != b"-").nth(1)?;
+        let source = unescape(fields.nth(3)?);
+        let point = unescape(fields.next()?);
+        let file_system = fields.skip_while(|field| *field != b"-").nth(1)?;
         Some(Self {
             point,
-            is_tmpfs: kind == b"tmpfs" && source == Path::new("/"),
             source,
+            is_tmpfs: file_system == b"tmpfs",
         })
     }
 
-    /// Whether this is a folder of the host's, and not the image, a tmpfs or an engine's volume.
-    pub fn is_bind(&self) -> bool {
-        let is_volume = self.source.ends_with("_data")
-            && self
-                .source
-                .ancestors()
-                .nth(2)
-                .is_some_and(|up| up.ends_with("volumes"));
-        self.point != Path::new("/") && !self.is_tmpfs && !is_volume
+    pub fn kind(&self) -> Kind {
+        self.kind_under(super::engine())
+    }
+
+    /// The kernel knows no volumes, but each engine keeps them under paths of its own.
+    fn kind_under(&self, engine: Engine) -> Kind {
+        if self.point == Path::new("/") {
+            return Kind::Root;
+        }
+        if self.is_tmpfs && self.source == Path::new("/") {
+            return Kind::Tmpfs;
+        }
+        let source = self.source.to_string_lossy();
+        if source.contains("/kubernetes.io~empty-dir/") {
+            return Kind::EmptyDir;
+        }
+        if let Some(name) = volume_name(&source) {
+            let is_random = name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+            return if is_random {
+                Kind::AnonymousVolume
+            } else {
+                Kind::NamedVolume
+            };
+        }
+        // A claim can have any path. Only a hostPath leads into someone's home.
+        let is_in_pod = engine == Engine::Kubernetes && !source.starts_with("/home/");
+        if is_in_pod || source.contains("/kubernetes.io~") {
+            return Kind::KubernetesVolume;
+        }
+        Kind::Bind
+    }
+}
+
+/// Docker and Podman keep a volume in `volumes/NAME/_data`, and nerdctl in `volumes/NAMESPACE/NAME/_data`.
+fn volume_name(source: &str) -> Option<&str> {
+    let names: Vec<_> = source.split('/').collect();
+    let data = names.iter().position(|name| *name == "_data")?;
+    match names[..data] {
+        [.., "volumes", name] | [.., "volumes", _, name] => Some(name),
+        _ => None,
     }
 }
 
@@ -83,50 +131,69 @@ pub fn containing(path: &Path) -> Option<&'static Mount> {
         .max_by_key(|mount| mount.point.as_os_str().len())
 }
 
+/// The kind of mount that `path` is on, or would be created on.
+pub fn kind_of(path: &Path) -> Option<Kind> {
+    let existing = path
+        .ancestors()
+        .find_map(|folder| folder.canonicalize().ok())?;
+    containing(&existing).map(Mount::kind)
+}
+
+/// The mounts below a path without symlinks.
 pub fn inside(folder: &Path) -> impl Iterator<Item = &'static Mount> {
     TABLE
         .iter()
         .filter(move |mount| mount.point.starts_with(folder) && mount.point != folder)
 }
 
-/// The type of the file system that `path` is on, or would be created on.
-fn file_system(path: &Path) -> Option<i64> {
-    path.ancestors()
-        .find_map(|folder| statfs(folder).ok())
-        .map(|found| found.filesystem_type().0)
+/// The file system that `path` is on, or would be created on.
+fn file_system(path: &Path) -> Option<Statfs> {
+    path.ancestors().find_map(|folder| statfs(folder).ok())
+}
+
+fn has_type(path: &Path, types: &[i64]) -> bool {
+    file_system(path).is_some_and(|found| types.contains(&found.filesystem_type().0))
+}
+
+fn has_flag(path: &Path, flag: FsFlags) -> bool {
+    file_system(path).is_some_and(|found| found.flags().contains(flag))
 }
 
 pub fn size(path: &Path) -> Option<u64> {
-    statfs(path).ok().map(|found| {
-        found
-            .blocks()
-            .saturating_mul(found.block_size().unsigned_abs())
-    })
+    let found = statfs(path).ok()?;
+    let block_size = found.block_size().unsigned_abs();
+    Some(found.blocks().saturating_mul(block_size))
 }
 
 pub fn is_on_network(path: &Path) -> bool {
-    file_system(path).is_some_and(|kind| NETWORK_TYPES.contains(&kind))
+    has_type(path, &NETWORK_TYPES)
 }
 
-/// Whether files in `path` outlive the container.
+pub fn is_read_only(path: &Path) -> bool {
+    has_flag(path, FsFlags::ST_RDONLY)
+}
+
+/// Whether programs and libraries in `path` cannot be run or loaded.
+#[allow(dead_code)]
+pub fn is_noexec(path: &Path) -> bool {
+    has_flag(path, FsFlags::ST_NOEXEC)
+}
+
+/// Whether a new container, or a new pod, finds the files in `path` again.
 pub fn persists(path: &Path) -> bool {
-    if file_system(path).is_none_or(|kind| kind == libc::TMPFS_MAGIC || kind == RAMFS) {
+    if has_type(path, &[libc::TMPFS_MAGIC, RAMFS]) {
         return false;
     }
-    let mount = |path: &Path| {
-        let existing = path
-            .ancestors()
-            .find_map(|folder| folder.canonicalize().ok())?;
-        let found = status_at(
-            AT_FDCWD,
-            &std::ffi::CString::new(existing.into_os_string().into_vec()).ok()?,
-        )
-        .ok()?;
-        Some(found.mount_id.unwrap_or(found.id.0))
-    };
-    let root = Path::new("/");
-    let is_container = || {
-        file_system(root) == Some(libc::OVERLAYFS_SUPER_MAGIC) || super::engine() != Engine::Unknown
-    };
-    mount(path) != mount(root) || !is_container()
+    match kind_of(path) {
+        Some(Kind::Bind | Kind::NamedVolume | Kind::KubernetesVolume) => true,
+        Some(Kind::Tmpfs | Kind::AnonymousVolume | Kind::EmptyDir) => false,
+        Some(Kind::Root) | None => !is_container(),
+    }
 }
+
+pub fn is_container() -> bool {
+    has_type(Path::new("/"), &[libc::OVERLAYFS_SUPER_MAGIC]) || super::engine() != Engine::Unknown
+}
+
+#[cfg(test)]
+mod tests;

@@ -284,7 +284,7 @@ impl Repair<'_> {
             && mounts::containing(path).is_some_and(|mount| {
                 let is_declared =
                     |volume: &PathBuf| path.starts_with(volume) && volume.starts_with(&mount.point);
-                mount.is_bind() && !self.volumes.iter().any(is_declared)
+                mount.kind() == mounts::Kind::Bind && !self.volumes.iter().any(is_declared)
             })
     }
 }
