@@ -4,5 +4,6 @@
 
 pub mod capabilities;
 pub mod files;
+pub mod helper;
 pub mod process;
 pub mod signals;

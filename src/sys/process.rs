@@ -189,6 +189,15 @@ pub fn wait(target: pid_t, flags: c_int) -> nix::Result<Option<(pid_t, ExitStatu
     Ok((pid != 0).then(|| (pid, ExitStatus::from_raw(status))))
 }
 
+/// This process's children that still run.
+pub fn children() -> Vec<pid_t> {
+    let listed = std::fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+    let pids = listed.split_whitespace().filter_map(|pid| pid.parse().ok());
+    // The wait proves that the pid is a child's, even if /proc is another namespace's.
+    pids.filter(|&pid| wait(pid, libc::WNOHANG) == Ok(None))
+        .collect()
+}
+
 pub fn lower_priority() {
     // SAFETY: plain values. Lowering one's own priority needs no privilege.
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };

@@ -12,8 +12,8 @@ pub const LAST: c_int = 64;
 /// The signals whose handling rocm-init changes for itself.
 const CHANGED: [c_int; 4] = [libc::SIGTERM, libc::SIGINT, libc::SIGPIPE, libc::SIGCHLD];
 
-/// The process group of a running helper, which must not outlive an interrupted set-up.
-pub static HELPER_GROUP: AtomicI32 = AtomicI32::new(0);
+/// The keeper of a running helper (see `helper.rs`), which an interrupted set-up waits for.
+pub(super) static KEEPER: AtomicI32 = AtomicI32::new(0);
 
 #[derive(Clone, Copy)]
 pub struct Set(u64);
@@ -117,11 +117,17 @@ impl Inherited {
 }
 
 fn end_set_up(signal: c_int) {
-    match HELPER_GROUP.load(Ordering::Relaxed) {
+    match KEEPER.load(Ordering::Relaxed) {
         0 => {}
-        group => drop(send(-group, libc::SIGKILL)),
+        keeper => dismiss(keeper),
     }
     signal_hook::low_level::exit(128 + signal);
+}
+
+/// Has a keeper end its helper, and waits for that. Async-signal-safe.
+pub(super) fn dismiss(keeper: libc::pid_t) {
+    let _ = send(keeper, libc::SIGTERM);
+    let _ = nix::sys::wait::waitpid(nix::unistd::Pid::from_raw(keeper), None);
 }
 
 /// Returns a signal's action, and with `new` replaces it by SIG_DFL or SIG_IGN.

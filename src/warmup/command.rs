@@ -3,11 +3,9 @@
 use super::attempt::Attempt;
 use super::{Code, Warmup};
 use crate::base::findings::Findings;
-use crate::sys::process::{self, confine};
-use crate::sys::signals::HELPER_GROUP;
+use crate::sys::helper::{self, Ending};
 use std::io;
-use std::process::{Command, Stdio};
-use std::sync::atomic::Ordering;
+use std::process::Command;
 use std::time::Instant;
 
 pub fn run(warmup: &Warmup<'_>, findings: &mut Findings) -> Attempt {
@@ -31,35 +29,32 @@ pub fn run(warmup: &Warmup<'_>, findings: &mut Findings) -> Attempt {
         .args(arguments)
         .env_clear()
         .envs(environment.iter())
-        .stdin(Stdio::null())
         .stdout(io::stderr());
-    let failure = match confine(&mut command).spawn() {
+    let progress = |time: std::time::Duration| {
+        tracing::info!(
+            "the warm-up command is still running, after {} s",
+            time.as_secs()
+        );
+    };
+    let failure = match helper::run(&mut command, Some(budget.deadline()), progress) {
         Err(error) => error.to_string(),
-        Ok(mut child) => {
-            HELPER_GROUP.store(child.id().cast_signed(), Ordering::Relaxed);
-            let status = process::wait_until(&mut child, budget.deadline());
-            process::end_group(&mut child);
-            HELPER_GROUP.store(0, Ordering::Relaxed);
-            match status {
-                None => {
-                    return Attempt {
-                        timed_out: true,
-                        ..Attempt::default()
-                    };
-                }
-                Some(status) if !status.success() => status.to_string(),
-                Some(_) => {
-                    let message = format!(
-                        "the warm-up command finished in {:.1} s",
-                        started.elapsed().as_secs_f32()
-                    );
-                    findings.note(Code::Warmed, message);
-                    return Attempt {
-                        done: 1,
-                        ..Attempt::default()
-                    };
-                }
-            }
+        Ok(Ending::TimedOut) => {
+            return Attempt {
+                timed_out: true,
+                ..Attempt::default()
+            };
+        }
+        Ok(Ending::Exited(status)) if !status.success() => status.to_string(),
+        Ok(Ending::Exited(_)) => {
+            let seconds = started.elapsed().as_secs_f32();
+            findings.note(
+                Code::Warmed,
+                format!("the warm-up command finished in {seconds:.1} s"),
+            );
+            return Attempt {
+                done: 1,
+                ..Attempt::default()
+            };
         }
     };
     let failure = Some(format!("the warm-up command {program} failed: {failure}"));
