@@ -2,7 +2,7 @@
 
 use super::verify::Verifier;
 use super::weigh::weigh;
-use super::{Code, State, Survey, Verdict, advice, masks, plan};
+use super::{Code, State, Survey, Verdict, advice, cpu, masks, plan};
 use crate::base::findings::{Advice, Findings};
 use crate::base::{files, text};
 use crate::environment::Environment;
@@ -11,6 +11,20 @@ use crate::image::{self, TorchBuild};
 use crate::settings::{GpuMode, Settings};
 
 pub fn judge(
+    survey: &Survey<'_>,
+    verifier: &Verifier<'_>,
+    settings: &Settings,
+    environment: &mut Environment,
+    findings: &mut Findings,
+) -> Verdict {
+    let verdict = decide(survey, verifier, settings, environment, findings);
+    if !verdict.is_gpu() {
+        cpu::keep_server_working(&verdict, environment, findings);
+    }
+    verdict
+}
+
+fn decide(
     survey: &Survey<'_>,
     verifier: &Verifier<'_>,
     settings: &Settings,

@@ -2,6 +2,7 @@
 
 mod advice;
 mod code;
+mod cpu;
 mod judge;
 mod masks;
 mod overrides;

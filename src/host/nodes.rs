@@ -55,3 +55,8 @@ pub fn accessible(path: &str) -> nix::Result<()> {
 pub fn has_gpu_device() -> bool {
     files::exists(KFD) || files::exists(DXG)
 }
+
+/// Whether the container has an NVIDIA GPU, or in WSL may have one.
+pub fn has_nvidia_gpu() -> bool {
+    files::exists("/dev/nvidiactl") || files::exists(DXG)
+}
