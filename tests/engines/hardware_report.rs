@@ -16,26 +16,35 @@ fn report(host: &Host, run: &mut Run) -> Outcome {
 }
 
 on_both_engines!(
-    only_the_simulated_gpus_wrong_results_fail,
+    a_working_gpu_passes,
+    a_gpu_with_a_broken_lane_fails,
     a_check_that_cannot_run_is_no_pass
 );
 
-fn only_the_simulated_gpus_wrong_results_fail(host: &Host) {
+fn a_working_gpu_passes(host: &Host) {
     let report = report(host, host.run(Image::Rocm).gpu().small_workload());
-    report
-        .exited(1)
-        .printed("a test kernel gave a wrong result on gfx1201")
-        .printed(
-            "FAILED  doctor finds no problem\n\
+    report.exited(0).printed(
+        "ok      doctor finds no problem\n\
          ok      the GPU is still there after the drop from root\n\
-         FAILED  a test kernel gives the right result\n\
+         ok      a test kernel gives the right result\n\
          ok      a cold warm-up completes\n\
          ok      the next start runs no probe\n\
-         FAILED  health passes\n\
+         ok      health passes\n\
          ok      a stop reaches the server\n\
          ok      --cpu hides the GPU\n\
          n/a     PyTorch's convolutions are right\n",
-        );
+    );
+}
+
+fn a_gpu_with_a_broken_lane_fails(host: &Host) {
+    let mut run = host.run(Image::Rocm);
+    run.gpu().small_workload().flags("--env=SIM_FAULT=lane");
+    report(host, &mut run)
+        .exited(1)
+        .printed("a test kernel gave a wrong result on gfx1201")
+        .printed("FAILED  doctor finds no problem")
+        .printed("FAILED  a test kernel gives the right result")
+        .printed("FAILED  health passes");
 }
 
 fn a_check_that_cannot_run_is_no_pass(host: &Host) {

@@ -7,12 +7,11 @@ use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
 
-/// The image's own settings. No kernel executes here, so the check of one is off unless a test wants it.
-const IMAGE: [&str; 5] = [
+/// The image's own settings.
+const IMAGE: [&str; 4] = [
     "ROCM_INIT_USER=voicebox",
     "ROCM_INIT_VOLUME=/app/data",
     "ROCM_INIT_CACHE_DIR=/app/data/cache",
-    "ROCM_INIT_VERIFY=off",
     "ROCM_INIT_WARMUP_TIMEOUT=10m",
 ];
 

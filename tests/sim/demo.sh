@@ -37,7 +37,7 @@ container() {
 script=(setpriv --reuid 999 --regid 999 --groups 993 env HOME=/home/voicebox)
 request=(sim-server decoder 300)
 
-echo "ROCm and MIOpen are real here. The kernel driver is simulated, and executes nothing."
+echo "ROCm and MIOpen are real here. The kernel driver is simulated, and skips the convolutions."
 
 step "Without rocm-init: Compose's empty HSA_OVERRIDE_GFX_VERSION hides the GPU"
 container --env HSA_OVERRIDE_GFX_VERSION= -- "${script[@]}" "${request[@]}"
@@ -52,17 +52,18 @@ container -- "${script[@]}" MIOPEN_USER_DB_PATH=/tmp/db MIOPEN_CUSTOM_CACHE_DIR=
     "${request[@]}"
 expect 'workspace required: 516096000, provided ptr: 0'
 
-# No kernel executes, so the check of a kernel's result is off.
 start_with_rocm_init() {
     # shellcheck disable=SC2016 # for the shell in the container
     container --bind "$rocm_init:/usr/local/bin/rocm-init:ro" --env HSA_OVERRIDE_GFX_VERSION= -- \
         rocm-init --user voicebox --volume /app/data --cache-dir /app/data/cache \
-        --verify off --warmup-timeout 5m -- sh -ec '
+        --warmup-timeout 5m -- sh -ec '
             before=$(sim-kernels /app/data)
             "$@"
             echo "kernels: $before ready, $(($(sim-kernels /app/data) - before)) compiled by the request"
+            rocm-init health
         ' sh "${request[@]}"
     expect 'uid=999 gpus=1'
+    expect '^healthy: gfx1201'
     expect ' 0 compiled by the request'
     refute 'workspace required'
 }

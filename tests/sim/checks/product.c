@@ -1,5 +1,6 @@
-// usage: product M N K [TRANSPOSE_A TRANSPOSE_B BETA]
+// usage: product M N K TRANSPOSE_A TRANSPOSE_B BETA
 // Multiplies matrices of small whole numbers with rocBLAS, and prints how many results are wrong.
+// With FREE_A set, it frees the first matrix too early.
 #include <assert.h>
 #include <hip/hip_runtime_api.h>
 #include <rocblas/rocblas.h>
@@ -25,14 +26,16 @@ static rocblas_operation operation(bool transposed) {
 }
 
 int main(int argc, char **argv) {
-    assert(argc == 4 || argc == 7);
+    assert(argc == 7);
     int m = atoi(argv[1]), n = atoi(argv[2]), k = atoi(argv[3]);
-    bool turn_a = argc == 7 && atoi(argv[4]), turn_b = argc == 7 && atoi(argv[5]);
-    float alpha = 1, beta = argc == 7 ? atoi(argv[6]) : 0;
+    bool turn_a = atoi(argv[4]), turn_b = atoi(argv[5]);
+    float alpha = 1, beta = atoi(argv[6]);
     struct matrix a = make_matrix(m * k, 7), b = make_matrix(k * n, 5), c = make_matrix(m * n, 3);
 
     rocblas_handle handle;
     assert(rocblas_create_handle(&handle) == 0);
+    if (getenv("FREE_A"))
+        assert(hipFree(a.device) == 0);
     assert(rocblas_sgemm(handle, operation(turn_a), operation(turn_b), m, n, k, &alpha, a.device,
                          turn_a ? k : m, b.device, turn_b ? n : k, &beta, c.device, m) == 0);
     float *result = malloc(c.count * sizeof(float));
