@@ -3,9 +3,11 @@
 mod code;
 mod home;
 mod private;
+mod reach;
 mod volumes;
 
 pub use home::claims;
+pub use reach::out_of_reach;
 pub use volumes::Volume;
 
 use crate::base::files;

@@ -187,12 +187,8 @@ pub fn persists(path: &Path) -> bool {
     match kind_of(path) {
         Some(Kind::Bind | Kind::NamedVolume | Kind::KubernetesVolume) => true,
         Some(Kind::Tmpfs | Kind::AnonymousVolume | Kind::EmptyDir) => false,
-        Some(Kind::Root) | None => !is_container(),
+        Some(Kind::Root) | None => !super::is_container(),
     }
-}
-
-pub fn is_container() -> bool {
-    has_type(Path::new("/"), &[libc::OVERLAYFS_SUPER_MAGIC]) || super::engine() != Engine::Unknown
 }
 
 #[cfg(test)]
