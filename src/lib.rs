@@ -42,6 +42,9 @@ mod gpu;
 mod warmup;
 
 #[forbid(unsafe_code)]
+mod ready;
+
+#[forbid(unsafe_code)]
 mod commands;
 
 use anyhow::{Result, ensure};

@@ -1,32 +1,41 @@
 //! `health`: one line, which an engine keeps in its health log. It starts no GPU work.
 
 use super::server::Server;
-use super::steps;
+use super::{running, steps};
 use crate::base::findings::Findings;
 use crate::base::{log, text};
 use crate::environment::Environment;
 use crate::folders::Writes;
-use crate::gpu::Probing;
-use crate::image;
+use crate::gpu::{Probing, Verdict};
+use crate::ready;
 use crate::settings::CommandLine;
 use anyhow::Result;
 
 pub fn health(mut line: CommandLine) -> Result<i32> {
+    let command = running::join(&mut line)?;
     let (env, findings) = (&mut Environment::inherited(), &mut Findings::quiet());
     let settings = &line.settings(env, findings)?;
     let user = &steps::plan(settings, env, findings)?.drop_to(env)?;
 
-    let command = image::running_command(user).unwrap_or_default();
     let server = Server::settle(user, settings, &command, Writes::NONE, env, findings);
     let mut verdict = server.judge(Probing::Never, env, findings);
     server
         .warmup(&verdict, env)
         .weigh_into(&mut verdict, findings);
 
-    let (status, state) = match verdict.fault() {
+    let (status, state) = match gpu_fault(&verdict).or_else(|| ready::fault(user, settings)) {
         Some(fault) => (1, format!("unhealthy: {fault}")),
         None => (0, format!("healthy: {}", verdict.summary)),
     };
     log::print(&(text::printable(&state) + "\n"))?;
     Ok(status)
+}
+
+fn gpu_fault(verdict: &Verdict) -> Option<String> {
+    let hint = if verdict.is_gpu() {
+        ""
+    } else {
+        " (`rocm-init health --cpu` accepts the CPU)"
+    };
+    Some(verdict.fault()? + hint)
 }

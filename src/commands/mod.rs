@@ -3,6 +3,7 @@
 mod doctor;
 mod exec;
 mod health;
+mod running;
 mod server;
 mod start;
 mod steps;

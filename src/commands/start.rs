@@ -5,23 +5,53 @@ use super::steps;
 use crate::base::findings::Findings;
 use crate::environment::Environment;
 use crate::folders::Writes;
-use crate::gpu::Probing;
-use crate::init;
+use crate::gpu::{Probing, Verdict};
+use crate::init::{self, Helper, ServerCommand};
+use crate::ready;
+use crate::root::StartRecord;
 use crate::settings::CommandLine;
 use crate::sys::signals::Inherited;
-use crate::warmup::Timing;
+use crate::warmup::{Timing, Warmup};
 use anyhow::Result;
+use std::time::Instant;
 
 pub fn start(mut line: CommandLine, signals: Inherited) -> Result<i32> {
     signals.hold_for_command();
-    let parent = nix::unistd::getppid();
+    let (began, parent) = (Instant::now(), nix::unistd::getppid());
     let (env, findings) = (&mut Environment::inherited(), &mut Findings::logged());
     let settings = &line.settings(env, findings)?;
+    StartRecord::write();
     let user = &steps::repair_and_drop(settings, env, findings)?;
     init::watch_parent(user, settings, parent)?;
 
     let server = Server::settle(user, settings, &line.command, Writes::Create, env, findings);
     server.image.program.check_line_endings(findings);
+    let mut verdict = judge(&server, env, findings)?;
+
+    let mut pre_start = || init::pre_start(user, settings, env, findings);
+    if let Err(status) = pre_start() {
+        return Ok(status);
+    }
+    ready::check_bodies(user, settings)?;
+
+    let warmup = server.warmup(&verdict, env);
+    let mut helpers = Vec::from_iter(warm(&server, &warmup, findings));
+    warmup.weigh_into(&mut verdict, findings);
+    verdict.enforce(settings)?;
+
+    if let Some(watcher) = ready::watcher(user, settings, &server.caches, began.elapsed()) {
+        helpers.push(Box::new(watcher));
+    }
+    let command = ServerCommand {
+        user,
+        words: &line.command,
+        environment: env,
+        signals,
+    };
+    Ok(init::run(&command, helpers, settings, findings))
+}
+
+fn judge(server: &Server<'_>, env: &mut Environment, findings: &mut Findings) -> Result<Verdict> {
     // Someone who opens a shell should not wait for the GPU.
     let is_shell = server.image.program.is_interactive_shell;
     let probing = if is_shell {
@@ -30,24 +60,30 @@ pub fn start(mut line: CommandLine, signals: Inherited) -> Result<i32> {
         Probing::Recorded
     };
     let mut verdict = server.judge(probing, env, findings);
-    verdict.enforce(settings)?;
+    verdict.enforce(server.settings)?;
     verdict.omit_advice_on_cpu_host();
-    verdict.announce(user, env, findings);
+    verdict.announce(server.user, env, findings);
+    Ok(verdict)
+}
 
-    let warmup = server.warmup(&verdict, env);
+/// Heals and warms now, or returns the work for beside the server.
+fn warm<'start>(
+    server: &Server<'_>,
+    warmup: &'start Warmup<'_>,
+    findings: &mut Findings,
+) -> Option<Helper<'start>> {
     warmup.heal_quickly(findings);
-    let timing = if is_shell {
-        Timing::Never
-    } else {
-        warmup.timing(findings)
-    };
-    if timing == Timing::Before {
-        warmup.run(findings);
+    if server.image.program.is_interactive_shell {
+        return None;
     }
-    warmup.weigh_into(&mut verdict, findings);
-    verdict.enforce(settings)?;
-
-    let background =
-        (timing == Timing::Background).then_some(|| warmup.run_in_background(findings));
-    init::run(user, settings, &line.command, env, signals, background)
+    match warmup.timing(findings) {
+        Timing::Background => Some(Box::new(|| {
+            warmup.run_in_background(&mut Findings::logged())
+        })),
+        Timing::Before => {
+            warmup.run(findings);
+            None
+        }
+        Timing::Never => None,
+    }
 }

@@ -1,8 +1,10 @@
 //! What the container looks like from inside.
 
 mod id_maps;
+pub mod live_file;
 pub mod mounts;
 pub mod nodes;
+pub mod processes;
 mod system_folders;
 pub mod trusted_path;
 

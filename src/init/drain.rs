@@ -1,55 +1,76 @@
 //! Ends the processes that outlive the command.
 
-use crate::base::files;
+use super::leftovers::Leftovers;
+use super::supervise::Ended;
 use crate::sys::process;
 use crate::sys::signals::{self, Set};
-use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
-use std::collections::HashSet;
+use libc::{SIGCHLD, SIGINT, SIGKILL, SIGTERM};
 use std::time::{Duration, Instant};
 
-pub fn run(command: i32, helper: Option<i32>, grace: Duration) {
-    if let Some(helper) = helper {
+/// For a command that ended by itself. After a requested stop, the engine's timeout governs.
+const DEFAULT_GRACE: Duration = Duration::from_secs(3);
+
+#[derive(PartialEq, Eq)]
+enum Waited {
+    NoneLeft,
+    TimedOut,
+}
+
+pub fn run(ended: &Ended, grace: Option<Duration>) {
+    for &helper in &ended.helpers {
         let _ = signals::send(helper, SIGKILL);
     }
-    let _ = end_all(command, SIGTERM, grace) || end_all(command, SIGKILL, process::AFTER_KILL);
+    let mut stop_was_requested = ended.stop_was_requested;
+    let mut terminated = Leftovers::new(ended.command, SIGTERM, ended.group_was_told);
+    let patience = grace.unwrap_or(DEFAULT_GRACE);
+    if wait(&mut terminated, Some(patience), &mut stop_was_requested) == Waited::NoneLeft {
+        return;
+    }
+    if stop_was_requested && grace.is_none() {
+        tracing::info!(
+            "the command has ended; waiting for its other processes, until they end or the engine \
+             kills them (--grace sets a limit)"
+        );
+        wait(&mut terminated, None, &mut stop_was_requested);
+        return;
+    }
+    let patience = humantime::format_duration(patience);
+    tracing::warn!(fix = %"raise --grace", "killing the processes that still run {patience} after the command ended");
+    let mut killed = Leftovers::new(ended.command, SIGKILL, None);
+    wait(
+        &mut killed,
+        Some(process::AFTER_KILL),
+        &mut stop_was_requested,
+    );
 }
 
-/// Tells whether no child is left.
-fn end_all(command: i32, signal: i32, patience: Duration) -> bool {
-    let (deadline, mut told) = (Instant::now() + patience, HashSet::new());
+/// Signals each leftover once, and reaps until no child is left.
+fn wait(
+    leftovers: &mut Leftovers,
+    patience: Option<Duration>,
+    stop_was_requested: &mut bool,
+) -> Waited {
+    let deadline = patience.map(|patience| Instant::now() + patience);
+    while has_living_child() {
+        leftovers.signal_new_ones();
+        let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        if time_left == Some(Duration::ZERO) {
+            return Waited::TimedOut;
+        }
+        if let Ok((signal, _)) = Set::of(&[SIGCHLD, SIGTERM, SIGINT]).wait(time_left) {
+            *stop_was_requested |= signal != SIGCHLD;
+        }
+    }
+    Waited::NoneLeft
+}
+
+/// Reaps the dead ones on the way.
+fn has_living_child() -> bool {
     loop {
         match process::wait(-1, libc::WNOHANG) {
-            Ok(Some(_)) => continue,
-            Ok(None) => {}
-            Err(_) => return true,
+            Ok(Some(_)) => {}
+            Ok(None) => return true,
+            Err(_) => return false,
         }
-        for target in leftovers(command)
-            .into_iter()
-            .filter(|&target| told.insert(target))
-        {
-            let _ = signals::send(target, signal).and_then(|()| signals::send(target, SIGCONT));
-        }
-        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-            return false;
-        };
-        let _ = Set::of(&[SIGCHLD]).wait(Some(left));
     }
-}
-
-/// Targets for `kill`. Only PID 1 may say "everyone": elsewhere that reaches unrelated processes.
-fn leftovers(command: i32) -> Vec<i32> {
-    use nix::unistd::{Pid, getpgid, getpid};
-    if getpid().as_raw() == 1 {
-        return vec![-1];
-    }
-    let children = files::read("/proc/thread-self/children").unwrap_or_default();
-    let children = children
-        .split_whitespace()
-        .filter_map(|pid| pid.parse().ok());
-    // The wait proves that the pid is a child's, even if /proc is another namespace's.
-    let strays = children.filter(|&pid| {
-        process::wait(pid, libc::WNOHANG) == Ok(None)
-            && getpgid(Some(Pid::from_raw(pid))) != Ok(Pid::from_raw(command))
-    });
-    strays.chain([-command]).collect()
 }

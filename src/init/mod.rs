@@ -1,25 +1,44 @@
 //! Runs the command: in rocm-init's place, or as its child.
 
+mod code;
+mod command;
 mod drain;
+mod job_control;
+mod leftovers;
+mod pre_start;
 mod supervise;
 mod terminal;
 
-use crate::base::exit::{NOT_EXECUTABLE, NOT_FOUND, OWN_ERROR};
-use crate::base::text;
-use crate::environment::Environment;
-use crate::image::Program;
+pub use command::ServerCommand;
+pub use pre_start::pre_start;
+
+use crate::base::findings::{Advice, Findings};
 use crate::root::User;
 use crate::settings::{InitMode, Settings, WarmupMode};
 use crate::sys;
-use crate::sys::process::{self, Executable};
-use crate::sys::signals::{self, Inherited, Set};
-use anyhow::{Context as _, Result};
-use nix::errno::Errno;
+use crate::sys::process;
+use crate::sys::signals::{self, Set};
+use anyhow::Result;
+use code::Code;
 use nix::sys::prctl;
-use nix::unistd::{Pid, chdir, getpid, getppid, setpgid};
-use std::ffi::{CString, OsString};
-use std::os::unix::ffi::OsStrExt;
+use nix::unistd::{Pid, chdir, getpid, getppid};
+use std::ffi::OsString;
+use supervise::Supervisor;
 use terminal::Terminal;
+
+/// Programs that work only as PID 1.
+const INITS: [&str; 5] = [
+    // s6-overlay, as in Frigate's and LinuxServer's images: just-containers/s6-overlay#630.
+    "/init",
+    // systemd(1) manages the system only as PID 1.
+    "/sbin/init",
+    "/usr/sbin/init",
+    "/lib/systemd/systemd",
+    "/usr/lib/systemd/systemd",
+];
+
+/// Work for a process of its own, which runs beside the command and ends with it.
+pub type Helper<'start> = Box<dyn FnOnce() + 'start>;
 
 /// Asks for `parent-death-signal`. Only after the drop, because a change of ids cancels it.
 pub fn watch_parent(_: &User, settings: &Settings, parent: Pid) -> Result<()> {
@@ -32,136 +51,119 @@ pub fn watch_parent(_: &User, settings: &Settings, parent: Pid) -> Result<()> {
     Ok(())
 }
 
-/// Replaces rocm-init with the command. It returns only the exit status of a failure to.
-pub fn exec(
-    user: &User,
-    command: &[OsString],
-    environment: &Environment,
-    signals: Inherited,
+/// Runs the command to its end, and returns the exit status.
+pub fn run(
+    command: &ServerCommand<'_>,
+    helpers: Vec<Helper<'_>>,
+    settings: &Settings,
+    findings: &mut Findings,
 ) -> i32 {
-    let executable = executable(command, environment);
-    signals.restore();
-    explain(user, command, environment, executable.exec())
+    job_control::forget_stops_of_set_up();
+    if stays(settings, command.words) {
+        return stay_as_init(command, helpers, settings, findings);
+    }
+    if is_an_init(command.words) {
+        if changes_signals_or_status(settings) {
+            let cause = "the command is an init of its own, so -g, -e, -r and -w do nothing";
+            findings.warning(Code::InitReplaced, Advice::new(cause, "remove them"));
+        }
+        // That init adopts and reaps the helpers.
+        start_helpers(helpers, findings);
+    }
+    command.exec()
 }
 
-/// Returns the exit status. `background` runs in a process of its own, beside the command.
-pub fn run(
-    user: &User,
-    settings: &Settings,
-    command: &[OsString],
-    environment: &Environment,
-    signals: Inherited,
-    background: Option<impl FnOnce()>,
-) -> Result<i32> {
-    let own_pid = getpid().as_raw();
-    let stays = match settings.init {
-        InitMode::Auto => own_pid == 1 || needs_init(settings),
-        mode => mode == InitMode::Always,
-    };
-    if !stays {
-        return Ok(exec(user, command, environment, signals));
+/// Whether rocm-init stays as the init of this command. Otherwise the command replaces it.
+pub fn stays(settings: &Settings, command: &[OsString]) -> bool {
+    match settings.init {
+        InitMode::Always => true,
+        InitMode::Never => false,
+        InitMode::Auto if getpid().as_raw() == 1 => !is_an_init(command),
+        InitMode::Auto => needs_init(settings),
     }
+}
 
-    Set::ALL.block();
-    if own_pid != 1 {
-        prctl::set_child_subreaper(true).context("cannot adopt orphans")?;
-    }
-    // The drop hid /proc/1/fd from the user, and people log to /proc/1/fd/1.
-    let _ = prctl::set_dumpable(true);
-    let terminal = Terminal::if_foreground();
-    let passes_sockets = environment.text("LISTEN_PID") == Some(own_pid.to_string());
-    let mut prepared = executable(command, environment);
-    let spawned = process::spawn(command.len(), &mut || {
-        let _ = setpgid(Pid::from_raw(0), Pid::from_raw(0));
-        terminal.iter().for_each(Terminal::take);
-        if passes_sockets {
-            let mut environment = environment.clone();
-            environment.set("LISTEN_PID", getpid().to_string(), "the command's pid");
-            prepared = executable(command, &environment);
-        }
-        signals.restore();
-        prepared.exec()
-    });
-    drop(prepared);
-    let status = match spawned {
-        Ok(command) => serve(settings, command, background),
-        Err(errno) => explain(user, command, environment, errno),
-    };
-    terminal.iter().for_each(Terminal::take);
-    Ok(status)
+fn is_an_init(command: &[OsString]) -> bool {
+    command
+        .first()
+        .is_some_and(|program| INITS.iter().any(|init| program == init))
 }
 
 /// These settings would do nothing after an exec, as under `docker run --init`.
 fn needs_init(settings: &Settings) -> bool {
     settings.warmup == WarmupMode::Background
-        || settings.signal_group
+        || !settings.warmup_request.is_empty()
+        || changes_signals_or_status(settings)
+}
+
+fn changes_signals_or_status(settings: &Settings) -> bool {
+    settings.signal_group
+        || settings.warn_reaped
         || !settings.remap_exit.is_empty()
         || !settings.rewrite_signal.is_empty()
 }
 
-/// From here on, no error ends the container.
-fn serve(settings: &Settings, command: i32, background: Option<impl FnOnce()>) -> i32 {
+fn stay_as_init(
+    command: &ServerCommand<'_>,
+    helpers: Vec<Helper<'_>>,
+    settings: &Settings,
+    findings: &mut Findings,
+) -> i32 {
+    Set::ALL.block();
+    if getpid().as_raw() != 1
+        && let Err(errno) = prctl::set_child_subreaper(true)
+    {
+        let cause = format!(
+            "the kernel refuses to make rocm-init a subreaper ({}), so orphans go to PID 1",
+            errno.desc()
+        );
+        findings.warning(
+            Code::NoSubreaper,
+            Advice::new(cause, "run rocm-init as PID 1"),
+        );
+    }
+    // The drop hid /proc/1/fd from the user, and people log to /proc/1/fd/1.
+    let _ = prctl::set_dumpable(true);
+    let terminal = Terminal::open();
+    let pid = match command.spawn(&terminal) {
+        Ok(pid) => pid,
+        Err(status) => {
+            terminal.take_back();
+            return status;
+        }
+    };
+
+    // From here on, no error ends the container.
+    job_control::forget_late_ctrl_z();
+    let helpers = start_helpers(helpers, findings);
     sys::files::close_inherited_descriptors();
-    let helper = background.and_then(|work| process::run_in_child(work).ok());
     let _ = chdir("/");
     process::release_memory();
-    let (status, helper) = supervise::until_exit(settings, command, helper);
-    drain::run(command, helper, settings.grace.0);
-    if settings
+    let ended = Supervisor::new(pid, helpers, &terminal, settings).until_exit();
+    drain::run(&ended, settings.grace.map(|grace| grace.0));
+    terminal.take_back();
+    let is_remapped = settings
         .remap_exit
         .iter()
-        .any(|&code| i32::from(code) == status)
-    {
-        0
-    } else {
-        status
+        .any(|&status| i32::from(status) == ended.status);
+    if is_remapped { 0 } else { ended.status }
+}
+
+fn start_helpers(helpers: Vec<Helper<'_>>, findings: &mut Findings) -> Vec<i32> {
+    let mut pids = Vec::new();
+    for helper in helpers {
+        let started = process::run_in_child(|| {
+            sys::files::close_inherited_descriptors();
+            helper();
+        });
+        match started {
+            Ok(pid) => pids.push(pid),
+            Err(errno) => {
+                let cause = format!("cannot start the work beside the server: {}", errno.desc());
+                let fix = "raise the container's limit on processes or memory";
+                findings.warning(Code::HelperFailed, Advice::new(cause, fix));
+            }
+        }
     }
-}
-
-fn executable(command: &[OsString], environment: &Environment) -> Executable {
-    // These came from C strings, so none holds a NUL.
-    let arguments = command
-        .iter()
-        .filter_map(|word| CString::new(word.as_bytes()).ok());
-    let variables = environment
-        .iter()
-        .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-    Executable::new(
-        arguments.collect(),
-        variables
-            .filter_map(|pair| CString::new(pair).ok())
-            .collect(),
-    )
-}
-
-fn explain(user: &User, command: &[OsString], environment: &Environment, errno: Errno) -> i32 {
-    let name = text::excerpt(&command[0].to_string_lossy());
-    let program = Program::find(user, command, environment);
-    // The search also reports a folder on PATH that the user cannot enter.
-    let is_missing = matches!(errno, Errno::ENOENT | Errno::ENOTDIR)
-        || (errno == Errno::EACCES && program.path.is_none() && !name.contains('/'));
-    let (status, cause) = match (
-        program.line_ending_fault(),
-        program.interpreter(),
-        &program.path,
-    ) {
-        (Some(fault), ..) if is_missing => (NOT_EXECUTABLE, fault),
-        (_, Some(interpreter), _) if is_missing => (
-            NOT_EXECUTABLE,
-            format!("its interpreter {} is missing", interpreter.display()),
-        ),
-        (.., Some(_)) if is_missing => (
-            NOT_EXECUTABLE,
-            "the dynamic loader that it names is missing".into(),
-        ),
-        _ if is_missing && name.contains(' ') => (
-            NOT_FOUND,
-            "not found; give the program and each argument as separate words".into(),
-        ),
-        _ if is_missing => (NOT_FOUND, "not found".into()),
-        _ if matches!(errno, Errno::EAGAIN | Errno::ENOMEM) => (OWN_ERROR, errno.desc().into()),
-        _ => (NOT_EXECUTABLE, errno.desc().into()),
-    };
-    tracing::error!("cannot run {name:?}: {cause}");
-    status
+    pids
 }

@@ -1,34 +1,56 @@
-//! The controlling terminal.
+//! The controlling terminal. SIGTTOU must be blocked while it is handed around.
 
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
-use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
+use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
+use std::cell::Cell;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 
-pub struct Terminal(OwnedFd);
+pub struct Terminal {
+    /// `None` if there is no terminal.
+    device: Option<OwnedFd>,
+    is_lent: Cell<bool>,
+}
 
 impl Terminal {
-    /// A job in the background has no terminal to hand over.
-    pub fn if_foreground() -> Option<Self> {
-        let is_foreground = |terminal: BorrowedFd<'_>| tcgetpgrp(terminal) == Ok(getpgrp());
-        let terminal = match open(
-            "/dev/tty",
-            OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK,
-            Mode::empty(),
-        ) {
-            Ok(terminal) => Some(terminal).filter(|terminal| is_foreground(terminal.as_fd())),
-            Err(_) if is_foreground(io::stdin().as_fd()) => {
+    pub fn open() -> Self {
+        let flags = OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK;
+        let device = match open("/dev/tty", flags, Mode::empty()) {
+            Ok(device) => Some(device),
+            Err(_) if tcgetpgrp(io::stdin()).is_ok() => {
                 io::stdin().as_fd().try_clone_to_owned().ok()
             }
             Err(_) => None,
         };
-        terminal.map(Self)
+        Self {
+            device,
+            is_lent: Cell::new(false),
+        }
     }
 
-    /// Puts this process's group in the foreground. SIGTTOU must be blocked.
-    pub fn take(&self) {
-        // It fails only if the terminal is gone.
-        let _ = tcsetpgrp(&self.0, getpgrp());
+    /// Whether rocm-init is in the foreground. A job in the background has no terminal to give.
+    pub fn is_ours(&self) -> bool {
+        self.device
+            .as_ref()
+            .is_some_and(|device| tcgetpgrp(device) == Ok(getpgrp()))
+    }
+
+    pub fn give_to(&self, group: i32) {
+        self.is_lent.set(true);
+        self.set_foreground(Pid::from_raw(group));
+    }
+
+    pub fn take_back(&self) {
+        if self.is_lent.replace(false) {
+            self.set_foreground(getpgrp());
+        }
+    }
+
+    fn set_foreground(&self, group: Pid) {
+        if let Some(device) = &self.device {
+            // It fails only if the terminal is gone.
+            let _ = tcsetpgrp(device, group);
+        }
     }
 }

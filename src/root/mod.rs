@@ -8,10 +8,12 @@ mod code;
 mod drop;
 mod identity;
 mod ownership;
+mod start_record;
 
 pub use drop::User;
 pub use identity::Identity;
 pub use ownership::{Claim, Extent, Ownership};
+pub use start_record::StartRecord;
 
 use crate::base::findings::Findings;
 use crate::environment::Environment;

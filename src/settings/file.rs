@@ -144,7 +144,7 @@ struct Words {
 
 impl Words {
     fn takes_list(self) -> bool {
-        !self.in_list && matches!(self.spec.kind, Kind::List | Kind::Command)
+        !self.in_list && (self.spec.kind.is_list() || self.spec.kind == Kind::Command)
     }
 }
 

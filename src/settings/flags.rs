@@ -60,6 +60,20 @@ impl CommandLine {
         Ok(())
     }
 
+    /// Takes over the flags of the running start, and returns its command.
+    pub fn inherit(&mut self, start_arguments: Vec<OsString>) -> Result<Vec<OsString>> {
+        let start = Self::parse(start_arguments)?;
+        self.config = self.config.take().or(start.config);
+        self.sources.add_flags_of_start(start.sources);
+        match start.command.split_first() {
+            // An entrypoint and a command that are both rocm-init.
+            Some((program, rest)) if is_rocm_init(program) => {
+                Ok(Self::parse(rest.to_vec())?.command)
+            }
+            _ => Ok(start.command),
+        }
+    }
+
     /// For how long `prune` wants a folder to have been out of use.
     pub fn unused_for(&self) -> Duration {
         self.unused_for.unwrap_or(30 * DAY)
@@ -128,6 +142,9 @@ impl CommandLine {
                     .map(PathBuf::from)
             }
             "--cpu" => self.sources.add_flag(find("--gpu")?, "off".as_ref())?,
+            "-v" => self
+                .sources
+                .add_flag(find("--log-level")?, "debug".as_ref())?,
             "-s" => self.sources.add_flag(find("--init")?, "always".as_ref())?,
             _ => {
                 let spec = find(option)?;

@@ -5,23 +5,37 @@ use super::table::TABLE;
 
 const SUMMARY: &str = "the entrypoint for AMD ROCm containers";
 const ABOUT: &str = "It repairs the environment, fixes volume ownership, drops root without losing\n\
-                     the GPU, warms MIOpen's cache, then runs COMMAND and serves as its init.";
+                     the GPU, keeps compile caches, then runs COMMAND and serves as its init.";
 
-const USAGES: [(&str, &str); 5] = [
+const USAGES: [(&str, &str); 6] = [
     ("[OPTIONS] [--] COMMAND...", "Prepare, then run COMMAND"),
-    ("doctor [OPTIONS] [--json]", "Report what a start would do"),
-    ("warm [OPTIONS]", "Prepare and warm the cache, then exit"),
-    ("health [OPTIONS]", "Exit 0 if the GPU verdict is good"),
+    ("doctor [OPTIONS] [COMMAND]", "Report what a start would do"),
+    (
+        "warm [OPTIONS] [COMMAND]",
+        "Prepare and warm the cache, then exit",
+    ),
+    ("health [OPTIONS]", "Exit 0 if the GPU and the server work"),
     (
         "exec [OPTIONS] COMMAND...",
         "Run COMMAND as the server runs",
     ),
+    (
+        "prune [OPTIONS]",
+        "Remove the caches of builds no longer in use",
+    ),
 ];
 
-const OTHER_OPTIONS: [(&str, &str); 7] = [
+const OTHER_OPTIONS: [(&str, &str); 11] = [
     ("--config FILE", "Read this file, not /etc/rocm-init.yaml"),
     ("--cpu", "The same as --gpu=off"),
     ("-s", "The same as --init=always"),
+    ("-v", "The same as --log-level=debug"),
+    ("--json", "For doctor: print the report as JSON"),
+    (
+        "--unused-for TIME",
+        "For prune: spare what was used since [30d]",
+    ),
+    ("--dry-run", "For prune: only say what would be removed"),
     ("--manual", "Print the man page"),
     ("--reference", "Print the settings as Markdown"),
     ("-h, --help", "Print the help"),
@@ -34,7 +48,8 @@ const SPELLINGS: &str = "Each setting is a flag (--cache-dir), a variable (ROCM_
 
 const ENVIRONMENT: &str = "PUID and PGID replace the user's ids, and UMASK is applied. The command gets\n\
                            ROCM_INIT_DEVICE (gpu or cpu) and, on a GPU, ROCM_INIT_GFX (such as gfx1201)\n\
-                           and ROCM_INIT_BF16 (1 or 0).";
+                           and ROCM_INIT_BF16 (1 or 0). As in tini, TINI_SUBREAPER stands for -s and\n\
+                           TINI_KILL_PROCESS_GROUP for -g, whatever their value.";
 
 const STATUS: &str = "The exit status is the command's own, or 128+n for signal n, 126 if the command\n\
                       is not executable, 127 if it is not found, and 125 for rocm-init's own errors.";
@@ -49,7 +64,7 @@ fn synopsis(spec: &Spec) -> String {
     } else {
         format!("-{}, ", spec.short)
     };
-    let more = if spec.kind == Kind::List { "..." } else { "" };
+    let more = if spec.kind.is_list() { "..." } else { "" };
     format!("{short}{} {}{more}", spec.flag(), spec.value)
         .trim_end()
         .to_owned()

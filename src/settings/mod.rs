@@ -8,6 +8,7 @@ mod sources;
 mod table;
 #[cfg(test)]
 mod tests;
+mod url;
 pub mod user;
 mod values;
 
@@ -16,6 +17,7 @@ use code::Code;
 pub use flags::{Action, CommandLine, is_rocm_init};
 pub use sources::OUTPUTS;
 pub use table::{Chown, GpuMode, InitMode, OverrideMode, Settings, WarmupMode};
+pub use url::{LoopbackUrl, Request};
 pub use values::Workload;
 
 use crate::base::findings::Findings;
@@ -44,12 +46,17 @@ impl CommandLine {
     fn merge(&mut self, environment: &Environment) -> Result<(Settings, Vec<String>)> {
         let unknown = self.sources.add_variables(environment);
         file::add(&mut self.sources, self.config.as_deref())?;
+        self.sources.add_tini_variables(environment);
         let (unknown, settings) = (unknown?, Settings::resolve(&self.sources)?);
         if settings.warmup == WarmupMode::Background && settings.init == InitMode::Never {
             let (warmup, init) = (&settings.origin.warmup, &settings.origin.init);
             bail!(
                 "\"background\" in {warmup} needs an init, but {init} is \"never\": change one of them"
             );
+        }
+        if !settings.warmup_request.is_empty() && settings.init == InitMode::Never {
+            let (request, init) = (&settings.origin.warmup_request, &settings.origin.init);
+            bail!("{request} needs an init, but {init} is \"never\": change one of them");
         }
         if let Some(path) = settings.rocm_path.as_ref().filter(|path| !path.is_dir()) {
             bail!(

@@ -1,6 +1,7 @@
 //! Settings as they were given, each with its origin, before they have types.
 
 use super::table::TABLE;
+use super::url;
 use crate::base::text;
 use crate::base::word::Word;
 use crate::environment::Environment;
@@ -12,14 +13,28 @@ pub const PREFIX: &str = "ROCM_INIT_";
 /// What rocm-init tells the server. A nested rocm-init inherits these.
 pub const OUTPUTS: [&str; 3] = ["ROCM_INIT_DEVICE", "ROCM_INIT_GFX", "ROCM_INIT_BF16"];
 
+/// Each with the setting and the value that it stands for.
+const TINI_VARIABLES: [(&str, &str, &str); 2] = [
+    ("TINI_SUBREAPER", "init", "always"),
+    ("TINI_KILL_PROCESS_GROUP", "signal_group", "on"),
+];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     One,
     Optional,
     Switch,
     List,
+    /// A list whose items may hold commas.
+    Requests,
     /// A program and its arguments: one line, or a YAML list.
     Command,
+}
+
+impl Kind {
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::List | Self::Requests)
+    }
 }
 
 pub struct Spec {
@@ -81,7 +96,7 @@ impl Sources {
             .position(|given| given.key == spec.key)
             .map(|index| self.0.remove(index));
         let mut words = earlier
-            .filter(|_| spec.kind == Kind::List)
+            .filter(|_| spec.kind.is_list())
             .map(|given| given.words)
             .unwrap_or_default();
         words.extend(split(spec, as_text(value, &spec.flag())?, &spec.flag())?);
@@ -124,10 +139,38 @@ impl Sources {
         }
         let words = match spec.kind {
             Kind::List => text::clean(value).split(',').flat_map(non_empty).collect(),
+            Kind::Requests => {
+                let requests = url::split_requests(text::clean(value));
+                requests
+                    .iter()
+                    .filter_map(|request| non_empty(request))
+                    .collect()
+            }
             _ => split(spec, value, &name)?,
         };
         self.add(spec, words, name);
         Ok(())
+    }
+
+    /// Adds tini's variables. As in tini, each acts when it is set at all.
+    pub fn add_tini_variables(&mut self, environment: &Environment) {
+        for (name, key, word) in TINI_VARIABLES {
+            if environment.get(name).is_some() {
+                self.0.push(Given {
+                    key,
+                    words: vec![word.to_owned()],
+                    origin: name.to_owned(),
+                });
+            }
+        }
+    }
+
+    /// Adds the running start's flags, which lose only to those that are here already.
+    pub fn add_flags_of_start(&mut self, start: Self) {
+        for mut given in start.0 {
+            given.origin = format!("the start's {}", given.origin);
+            self.0.push(given);
+        }
     }
 
     /// Empty counts as not given.

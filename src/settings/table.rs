@@ -1,6 +1,7 @@
 //! Every setting, declared once. The flags, variables, keys, help and manual all come from here.
 
 use super::sources::{Kind, Sources, Spec};
+use super::url::{LoopbackUrl, Request};
 use super::user::UserSpec;
 use super::values::{Folder, Rewrite, SignalNumber, Span, Workload};
 use crate::base::gfx::Gfx;
@@ -99,9 +100,22 @@ settings! {
         /// Benchmark the exact shapes. MIOpen records the winners for the shapes in workload files.
         tune: Switch bool = "off", "";
     }
+    "Readiness" {
+        /// A program to run before the server, at every start. It runs as the server's user, and a
+        /// failure ends the start. Quotes group words, but no shell runs.
+        pre_start: Command Vec<String> = "", "COMMAND";
+        /// The server's own health check. With it, health also needs a 2xx answer from this
+        /// loopback URL.
+        health_url: Optional Option<LoopbackUrl> = "", "URL";
+        /// A request to send once the server answers. Write it as "[METHOD] URL [BODY-FILE]".
+        /// Until each has had a 2xx answer, health fails.
+        warmup_request: Requests Vec<Request> = "", "REQUEST";
+        /// How long to wait for the server and those answers.
+        ready_timeout: One Span = "30m", "TIME";
+    }
     "Init" {
-        /// When to stay as init. With auto, as PID 1 or with -g, -e or -r; otherwise the command
-        /// replaces rocm-init.
+        /// When to stay as init. With auto, as PID 1 or where another setting needs it;
+        /// otherwise, and for an init such as s6's /init, the command replaces rocm-init.
         init: One InitMode = "auto", "auto|always|never";
         /// Signal the command's whole group.
         signal_group "g": Switch bool = "off", "";
@@ -112,7 +126,10 @@ settings! {
         /// Forward one signal as another. A TO of 0 drops it.
         rewrite_signal "r": List Vec<Rewrite> = "", "FROM:TO";
         /// Time for leftover processes to end. They get TERM when the command exits, then KILL.
-        grace: One Span = "3s", "TIME";
+        /// The default is 3s, but no limit after a requested stop.
+        grace: Optional Option<Span> = "", "TIME";
+        /// Log each orphan that is reaped.
+        warn_reaped "w": Switch bool = "off", "";
     }
     "Logging" {
         /// How much to log. The levels are off, error, warn, info and debug.

@@ -1,13 +1,12 @@
-use super::sources::Sources;
+use super::sources::{Sources, Spec};
 use super::table::TABLE;
 use super::values::{Folder, Rewrite, SignalNumber, Span};
 use super::{Settings, file};
 use crate::base::text;
 use crate::base::word::Word;
-use crate::host;
 use proptest::prelude::*;
 use proptest::sample::select;
-use std::path::{Component, Path};
+use std::path::Path;
 use std::time::Duration;
 
 const WORD: &str = "[-+]?[0-9]{1,22}(\\.[0-9]{1,22})?(ns|s|m|y)?|(RTMIN|RTMAX)[-+][0-9]{1,11}|[/a.:, ]{1,9}|\\PC{1,9}";
@@ -19,17 +18,53 @@ fn outcome(sources: &Sources, key: &str) -> Option<Vec<String>> {
         .ok()
 }
 
+/// A valid value for a setting.
+fn example(spec: &Spec) -> &'static str {
+    match spec.value {
+        _ if !spec.default.is_empty() => spec.default,
+        "DIR" | "PATH" => "/a/b",
+        "URL" | "REQUEST" => "http://localhost:1/a,b",
+        "CHIP" => "gfx1100",
+        "FROM:TO" => "1:2",
+        _ => "15",
+    }
+}
+
+#[test]
+fn a_word_that_fits_no_setting_is_refused_by_each_with_its_origin() {
+    for spec in TABLE.iter().filter(|spec| spec.value != "COMMAND") {
+        let mut sources = Sources::default();
+        sources.add_flag(spec, "~:~:~".as_ref()).unwrap();
+        let error = Settings::resolve(&sources)
+            .err()
+            .expect(spec.key)
+            .to_string();
+        assert!(
+            error.starts_with(&format!("bad value \"~:~:~\" in {}: ", spec.flag())),
+            "{error}"
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(crate::base::property_config())]
 
     #[test]
-    fn a_flag_a_variable_and_a_key_mean_the_same(index in 0..TABLE.len(), word in "on|OFF|auto|/a/b|15|1:2|5m|[a-z]{1,3}") {
-        let (spec, [mut flag, mut variable, mut key]) = (&TABLE[index], <[Sources; 3]>::default());
-        flag.add_flag(spec, word.as_ref()).unwrap();
-        variable.add_variables(&[(spec.variable().into(), format!(" \"{word}\"\r").into())].into_iter().collect()).unwrap();
-        file::parse(&mut key, format!("{}: {word}", spec.key).as_bytes(), Path::new("file")).unwrap();
-        prop_assert_eq!(outcome(&flag, spec.key), outcome(&variable, spec.key));
-        prop_assert_eq!(outcome(&flag, spec.key), outcome(&key, spec.key));
+    fn a_flag_a_variable_and_a_key_mean_the_same(index in 0..TABLE.len(), junk in "[a-z]{1,3}") {
+        let spec = &TABLE[index];
+        let valid = example(spec);
+        for word in [valid, &junk] {
+            let [mut flag, mut variable, mut key] = <[Sources; 3]>::default();
+            flag.add_flag(spec, word.as_ref()).unwrap();
+            let typed = [(spec.variable().into(), format!(" \"{word}\"\r").into())];
+            variable.add_variables(&typed.into_iter().collect()).unwrap();
+            let yaml = format!("{}: {word}", spec.key);
+            file::parse(&mut key, yaml.as_bytes(), Path::new("file")).unwrap();
+            let expected = if word == valid { Some(vec![valid.to_owned()]) } else { outcome(&flag, spec.key) };
+            for sources in [flag, variable, key] {
+                prop_assert_eq!(&outcome(&sources, spec.key), &expected);
+            }
+        }
     }
 
     #[test]
@@ -45,19 +80,22 @@ proptest! {
     }
 
     #[test]
-    fn what_is_taken_is_in_range(word in WORD) {
-        prop_assert!(Span::parse(&word).ok().is_none_or(|span| span.0.as_secs() <= 7 * 24 * 3600));
-        prop_assert!(SignalNumber::parse(&word).ok().is_none_or(|signal| (1..=64).contains(&signal.0)));
-        prop_assert!(Rewrite::parse(&(word + ":0")).ok().is_none_or(|rewrite| rewrite.from != libc::SIGKILL));
+    fn a_number_is_taken_exactly_where_it_is_in_range(number in prop_oneof![0..70u64, 604_790..604_810u64, any::<u64>()]) {
+        let is_signal = (1..=64).contains(&number);
+        prop_assert_eq!(Span::parse(&number.to_string()).is_ok(), number <= 7 * 24 * 3600);
+        prop_assert_eq!(SignalNumber::parse(&number.to_string()).is_ok(), is_signal);
+        // KILL, CHLD and STOP.
+        let is_forwarded = is_signal && ![9, 17, 19].contains(&number);
+        prop_assert_eq!(Rewrite::parse(&format!("{number}:0")).is_ok(), is_forwarded);
     }
 
     #[test]
     fn no_spelling_of_a_volume_names_a_system_folder(word in "(/{1,2}(\\.|\\.\\.|etc|usr|data|)){1,4}") {
-        if let Ok(Folder(path)) = Folder::parse(&word) {
-            let parts = word.split('/').filter(|part| !["", "."].contains(part));
-            prop_assert_eq!(path.to_str().unwrap(), format!("/{}", text::join(parts, "/")));
-            prop_assert!(!host::is_system_folder(&path) && path.components().all(|part| part != Component::ParentDir));
-        }
+        let parts: Vec<_> = word.split('/').filter(|part| !["", "."].contains(part)).collect();
+        let is_refused = parts.contains(&"..") || matches!(parts[..], [] | ["usr"] | ["etc", ..]);
+        let expected = (!is_refused).then(|| format!("/{}", parts.join("/")));
+        let taken = Folder::parse(&word).ok().map(|folder| folder.0.display().to_string());
+        prop_assert_eq!(taken, expected);
     }
 
     #[test]

@@ -18,6 +18,13 @@ pub(super) static KEEPER: AtomicI32 = AtomicI32::new(0);
 #[derive(Clone, Copy)]
 pub struct Set(u64);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    /// As for a terminal's signals.
+    Kernel,
+    Process(libc::pid_t),
+}
+
 impl Set {
     pub const ALL: Self = Self(!0);
 
@@ -50,7 +57,7 @@ impl Set {
     }
 
     /// Takes one of these blocked signals, and tells who sent it. EAGAIN is the timeout.
-    pub fn wait(self, timeout: Option<Duration>) -> nix::Result<(c_int, libc::pid_t)> {
+    pub fn wait(self, timeout: Option<Duration>) -> nix::Result<(c_int, Sender)> {
         let timeout = timeout.map(nix::sys::time::TimeSpec::from_duration);
         let timeout = timeout.as_ref().map_or(ptr::null(), |time| {
             ptr::from_ref::<libc::timespec>(time.as_ref())
@@ -65,7 +72,11 @@ impl Set {
                 timeout,
                 8,
             ))?;
-            Ok((info.si_signo, info.si_pid()))
+            let sender = match info.si_code {
+                libc::SI_KERNEL => Sender::Kernel,
+                _ => Sender::Process(info.si_pid()),
+            };
+            Ok((info.si_signo, sender))
         }
     }
 }

@@ -74,7 +74,7 @@ fn a_bad_command_line_is_explained() {
         ("--cpu --", "`command:` in Compose"),
         ("--log-level off", "no command to run"),
         ("exec", "try: rocm-init exec sh"),
-        ("warm env", "takes no command, but got \"env\""),
+        ("health env", "takes no command, but got \"env\""),
         ("--json env", "--json is for doctor"),
         (
             "--port 8000 env",

@@ -7,20 +7,20 @@ mod page;
 mod report;
 
 use super::server::Server;
-use super::steps;
+use super::{running, steps};
 use crate::base::findings::Findings;
 use crate::base::log;
 use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::folders::Writes;
 use crate::gpu::Probing;
-use crate::image::running_command;
 use crate::settings::CommandLine;
 use anyhow::Result;
 use report::Report;
 use std::io::IsTerminal;
 
 pub fn doctor(mut line: CommandLine) -> Result<i32> {
+    let command = running::join_with_own_command(&mut line)?;
     let (env, findings) = (&mut Environment::inherited(), &mut Findings::quiet());
     let settings = &line.settings(env, findings)?;
     let root = steps::plan(settings, env, findings)?;
@@ -32,11 +32,6 @@ pub fn doctor(mut line: CommandLine) -> Result<i32> {
     };
     let volumes =
         Folders::new(user, settings, env, writes()).check_volumes(settings, &ownership, findings);
-    let command = if line.command.is_empty() {
-        running_command(user).unwrap_or_default()
-    } else {
-        line.command.clone()
-    };
     let server = Server::settle(user, settings, &command, writes(), env, findings);
     let mut verdict = server.judge(Probing::Unrecorded, env, findings);
     verdict.announce(user, env, findings);

@@ -151,3 +151,26 @@ fn an_idle_init_never_wakes_and_keeps_nothing_of_a_large_pass() {
         "{large} kB"
     );
 }
+
+#[test]
+fn the_folder_that_keeps_the_user_from_a_command_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .program("/root/bin/server", "#!/bin/sh")
+        .program("/opt/script", "#!/root/bin/server");
+    sandbox.symlink("/root/bin/server", "/opt/linked");
+    for (line, status) in [
+        ("rocm-init --user app /root/bin/server", 126),
+        ("rocm-init --user app /opt/linked", 126),
+        ("rocm-init --user app /opt/script", 126),
+        (
+            "PATH=/root/bin:/usr/local/bin rocm-init --user app server",
+            127,
+        ),
+    ] {
+        sandbox
+            .run(line)
+            .exited(status)
+            .logged("cannot enter /root (");
+    }
+}

@@ -2,5 +2,7 @@
 
 mod command;
 mod leftovers;
+mod peers;
 mod signals;
+mod stop;
 mod terminal;

@@ -48,3 +48,42 @@ fn a_resize_reaches_the_command() {
         .finish()
         .exited(7);
 }
+
+#[test]
+fn under_a_shell_ctrl_z_stops_the_job_and_fg_resumes_it() {
+    let sandbox = Sandbox::new();
+    sandbox.program(
+        "/opt/server",
+        "#!/bin/sh\necho ready; read word; echo \"<$word>\"; exit 7",
+    );
+    let mut shell = on_a_terminal(&sandbox, "exec bash --norc -i");
+    shell
+        .send("rocm-init -s /opt/server\n")
+        .expect("ready")
+        .send("\x1a")
+        .expect("Stopped");
+    shell
+        .send("fg; echo status=$?\n")
+        .expect("rocm-init -s")
+        .send("word\n")
+        .expect("<word>")
+        .expect("status=7");
+    shell.send("exit\n").finish().exited(0);
+}
+
+#[test]
+fn ctrl_z_during_the_set_up_does_not_freeze_the_server() {
+    let sandbox = Sandbox::new();
+    sandbox.program(
+        "/opt/wait",
+        "#!/bin/sh\necho ready; until rm /tmp/go 2>&-; do sleep 0.01; done",
+    );
+    for mode in ["always", "never"] {
+        let line =
+            format!("exec rocm-init --init {mode} --pre-start /opt/wait sh -c 'sleep 0.2; exit 7'");
+        let mut start = on_a_terminal(&sandbox, &line);
+        start.expect("ready").send("\x1a").expect("^Z");
+        sandbox.write("/tmp/go", "");
+        start.finish().exited(7);
+    }
+}
