@@ -1,192 +1,190 @@
-//! The server's Python environment, and the PyTorch in it.
+//! A Python installation, and the packages that it can import. The rules are those of its `site` module.
 
+use super::program::{file_name, is_python};
 use crate::base::files;
 use crate::environment::Environment;
-use crate::image::Program;
 use serde::Serialize;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const PYTHON_MINORS: std::ops::RangeInclusive<u32> = 8..=16;
-/// Where images keep an environment that only a start script activates.
-const USUAL_VENVS: [&str; 5] = [".venv", "venv", "/opt/venv", "/venv", "/opt/conda"];
-/// The first is the package for all targets.
-const THEROCK_FAMILIES: [&str; 7] = [
-    "",
-    "_gfx120X_all",
-    "_gfx1151",
-    "_gfx1150",
-    "_gfx110X_all",
-    "_gfx110X_dgpu",
-    "_gfx94X_dcgpu",
-];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TorchBuild {
-    Rocm,
-    Cuda,
-    Cpu,
-}
+const MAX_TEXT_BYTES: u64 = 64 << 10;
+const MAX_LINKS: usize = 40;
+const MINOR_VERSIONS: std::ops::RangeInclusive<u32> = 8..=16;
 
 #[derive(Serialize)]
-pub struct Torch {
-    pub folder: PathBuf,
-    pub version: String,
-    pub build: TorchBuild,
+pub struct Python {
+    /// With links resolved.
+    pub interpreter: Option<PathBuf>,
+    /// Such as `3.14`.
+    pub version: Option<String>,
+    /// The venv or installation.
+    pub prefix: PathBuf,
+    /// The folders of packages, in the order of an import.
+    pub sites: Vec<PathBuf>,
+    /// Whether the command runs this one. Otherwise it is a guess.
+    pub is_certain: bool,
 }
 
-impl Torch {
-    pub fn in_site(site: &Path) -> Option<Self> {
-        let folder = Some(site.join("torch")).filter(|folder| files::exists(folder))?;
-        let facts = files::read(folder.join("version.py")).unwrap_or_default();
-        let value = |name| {
-            facts
-                .lines()
-                .filter(|line| line.starts_with(name))
-                .find_map(|line| line.split(['\'', '"']).nth(1))
+pub struct Package {
+    pub folder: PathBuf,
+}
+
+impl Python {
+    pub(super) fn of_interpreter(path: &Path, environment: &Environment) -> Option<Self> {
+        let interpreter = follow_links(path).filter(|real| is_python(real))?;
+        let base = interpreter.ancestors().nth(2)?.to_owned();
+        // Python looks for a venv beside the name that it was started by, not where links lead.
+        let folder = path.ancestors().nth(2)?;
+        let venv = read_text(&folder.join("pyvenv.cfg"));
+        let prefix = if venv.is_some() { folder } else { &base }.to_owned();
+
+        let in_name = file_name(&interpreter).strip_prefix("python");
+        let version = match in_name.filter(|version| version.contains('.')) {
+            Some(version) => version.to_owned(),
+            None => versions_in(&prefix).into_iter().next()?,
         };
-        let version = value("__version__").unwrap_or_default().to_owned();
-        let has = |library| files::exists(folder.join("lib").join(library));
-        let build = if value("hip").is_some()
-            || version.contains("rocm")
-            || has("libtorch_hip.so")
-            || has("librocblas.so")
-        {
-            TorchBuild::Rocm
-        } else if value("cuda").is_some() || version.contains("+cu") || has("libtorch_cuda.so") {
-            TorchBuild::Cuda
-        } else {
-            TorchBuild::Cpu
-        };
-        // An uninstall can leave the bare folder behind.
-        (build != TorchBuild::Cpu || !version.is_empty()).then_some(Self {
-            folder,
-            version,
-            build,
+
+        let mut sites = environment.paths("PYTHONPATH");
+        if venv.is_some() {
+            sites.extend(sites_in(&prefix, &version));
+        }
+        if venv.as_deref().is_none_or(sees_system_packages) {
+            sites.extend(user_base(environment).map(|user| site_in(&user, "lib", &version)));
+            // A venv made with copies names its base in `home`.
+            let home = venv.as_deref().and_then(|text| setting(text, "home"));
+            let base = home
+                .and_then(|bin| Path::new(bin).parent())
+                .unwrap_or(&base);
+            if base == Path::new("/usr") || base == Path::new("/") {
+                sites.extend(sites_in(Path::new("/usr/local"), &version));
+            }
+            sites.extend(sites_in(base, &version));
+        }
+        sites.retain(|site| files::exists(site));
+        Some(Self {
+            interpreter: Some(interpreter),
+            version: Some(version),
+            prefix,
+            sites,
+            is_certain: true,
         })
     }
 
-    pub fn rocm_version(&self) -> Option<String> {
-        Some(self.version.split_once("+rocm")?.1.to_owned())
+    /// A package by the name that it is imported by.
+    pub fn package(&self, name: &str) -> Option<Package> {
+        let mut folders = self.sites.iter().map(|site| site.join(name));
+        let folder = folders.find(|folder| files::exists(folder))?;
+        Some(Package { folder })
     }
 }
 
-/// The first folder of packages that holds PyTorch or ROCm, in the order that the server would look.
-pub fn site_packages(environment: &Environment, program: &Program) -> Option<PathBuf> {
-    let programs = program
-        .interpreter()
-        .into_iter()
-        .chain(program.path.as_deref());
-    let prefix_of_bin = |folder: &Path| {
-        folder
-            .parent()
-            .filter(|_| folder.ends_with("bin"))
-            .map(Path::to_owned)
-    };
-    let is_python = |path: &Path| {
-        path.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
-    };
-    let is_system = |prefix: &Path| {
-        ["/", "/usr", "/usr/local"]
-            .iter()
-            .any(|system| prefix == Path::new(system))
-    };
-    let home = environment.path("HOME").map(|home| home.join(".local"));
-    let system = ["/usr/local", "/usr"].map(PathBuf::from);
-    // The system's own Python sees no venv, such as a stale one that was copied in with the source.
-    if programs
-        .clone()
-        .any(|path| is_python(path) && path.ancestors().nth(2).is_some_and(is_system))
-    {
-        return first_site(environment, home.into_iter().chain(system));
+impl Package {
+    /// Such as `2.46.0` or `0.24.1+rocm6.4`.
+    pub fn version(&self) -> Option<String> {
+        for file in ["_version.py", "version.py"] {
+            let text = read_text(&self.folder.join(file)).unwrap_or_default();
+            let mut values = ["__version__", "version", "_version"].into_iter();
+            if let Some(version) = values.find_map(|name| python_string(&text, name)) {
+                return Some(version.to_owned());
+            }
+        }
+        self.installed_version()
     }
-    let mut prefixes: Vec<_> = programs
-        .filter_map(|path| prefix_of_bin(path.parent()?))
-        .collect();
-    prefixes.extend(
-        ["VIRTUAL_ENV", "CONDA_PREFIX"]
-            .into_iter()
-            .filter_map(|name| environment.path(name)),
-    );
-    prefixes.extend(
-        environment
-            .paths("PATH")
-            .iter()
-            .filter_map(|folder| prefix_of_bin(folder)),
-    );
-    // A command of the system's, such as a shell, says nothing about the Python that it starts.
-    prefixes.retain(|prefix| !is_system(prefix));
-    prefixes.dedup();
-    prefixes.extend(home);
-    prefixes.extend(
-        USUAL_VENVS
-            .iter()
-            .filter_map(|venv| std::path::absolute(venv).ok()),
-    );
-    first_site(environment, prefixes.into_iter().chain(system))
+
+    /// Whether its version is at least this one, such as `[2, 47]`.
+    pub fn is_at_least(&self, wanted: &[u32]) -> Option<bool> {
+        let version = self.version()?;
+        let parts = version.split(|letter: char| !letter.is_ascii_digit());
+        let numbers: Vec<u32> = parts.map_while(|part| part.parse().ok()).collect();
+        (!numbers.is_empty()).then(|| numbers.as_slice() >= wanted)
+    }
+
+    /// From the installer's `NAME-VERSION.dist-info`, which takes a listing of all packages.
+    fn installed_version(&self) -> Option<String> {
+        let start = format!("{}-", file_name(&self.folder));
+        let names = files::names_starting(self.folder.parent()?, &start);
+        let version = |name: &String| Some(name[start.len()..].strip_suffix(".dist-info")?.into());
+        names.iter().find_map(version)
+    }
 }
 
-fn first_site(
-    environment: &Environment,
-    prefixes: impl Iterator<Item = PathBuf>,
-) -> Option<PathBuf> {
-    let mut sites = environment
-        .paths("PYTHONPATH")
-        .into_iter()
-        .chain(prefixes.flat_map(|prefix| sites_of(&prefix)));
-    sites.find(|site| {
-        ["torch", "_rocm_sdk_core"]
-            .iter()
-            .any(|package| files::exists(site.join(package)))
+/// The start of a text file that the server's user may have written.
+pub(super) fn read_text(path: &Path) -> Option<String> {
+    let (file, _) = files::open(path).ok()?;
+    let mut bytes = Vec::with_capacity(4096);
+    file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The value in a line such as `hip: Optional[str] = '6.4'`.
+pub(super) fn python_string<'text>(source: &'text str, name: &str) -> Option<&'text str> {
+    source.lines().find_map(|line| {
+        let (left, right) = line.split_once('=')?;
+        if left.split(':').next()?.trim_end() != name {
+            return None;
+        }
+        right.split(['\'', '"']).nth(1)
     })
 }
 
-fn sites_of(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let names = || {
-        PYTHON_MINORS
-            .rev()
-            .map(|minor| format!("python3.{minor}"))
-            .chain(["python3".to_owned()])
-    };
-    let libraries = files::existing(
-        prefix.to_owned(),
-        ["lib", "lib64"].map(String::from).into_iter(),
-    );
-    let pythons = libraries.flat_map(move |folder| files::existing(folder, names()));
-    pythons.flat_map(|folder| {
-        files::existing(
-            folder,
-            ["site-packages", "dist-packages"]
-                .map(String::from)
-                .into_iter(),
-        )
-    })
+/// A value in `pyvenv.cfg`.
+fn setting<'text>(text: &'text str, name: &str) -> Option<&'text str> {
+    let mut pairs = text.lines().filter_map(|line| line.split_once('='));
+    let (_, value) = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?;
+    Some(value.trim())
 }
 
-/// TheRock's wheels keep rocBLAS and MIOpen in one package and HIP in another.
-pub fn therock_folders(site: &Path) -> Vec<PathBuf> {
-    const LIBRARIES: &str = "_rocm_sdk_libraries";
-    let core = site.join("_rocm_sdk_core/lib");
-    if !files::exists(&core) {
-        return Vec::new();
+fn sees_system_packages(venv: &str) -> bool {
+    let value = setting(venv, "include-system-site-packages");
+    value.is_none_or(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// Follows links in the last part of the path only, as Python does to find its installation.
+fn follow_links(path: &Path) -> Option<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = path.read_link() else {
+            let is_plain = !path.iter().any(|part| part == "..");
+            return if is_plain {
+                Some(path)
+            } else {
+                path.canonicalize().ok()
+            };
+        };
+        path = path.parent()?.join(target);
     }
-    // The usual names spare a listing of every installed package.
-    let usual = THEROCK_FAMILIES
-        .iter()
-        .map(|family| format!("{LIBRARIES}{family}"));
-    let listed = || {
-        files::names_starting(site, LIBRARIES)
-            .iter()
-            .map(|name| site.join(name))
-            .collect()
-    };
-    let packages = files::existing(site.to_owned(), usual)
-        .next()
-        .map_or_else(listed, |package| vec![package]);
-    packages
-        .iter()
-        .map(|package| package.join("lib"))
-        .chain([core])
-        .collect()
+    None
+}
+
+/// Where `pip install --user` puts packages.
+pub(super) fn user_base(environment: &Environment) -> Option<PathBuf> {
+    if environment.path("PYTHONNOUSERSITE").is_some() {
+        return None;
+    }
+    let usual = || Some(environment.path("HOME")?.join(".local"));
+    environment.path("PYTHONUSERBASE").or_else(usual)
+}
+
+/// The versions that have a folder under a prefix, newest first.
+pub(super) fn versions_in(prefix: &Path) -> Vec<String> {
+    let names = MINOR_VERSIONS.rev().map(|minor| format!("python3.{minor}"));
+    let folders = files::existing(prefix.join("lib"), names);
+    let version = |folder: PathBuf| file_name(&folder)["python".len()..].to_owned();
+    folders.map(version).collect()
+}
+
+fn site_in(prefix: &Path, lib: &str, version: &str) -> PathBuf {
+    prefix.join(format!("{lib}/python{version}/site-packages"))
+}
+
+/// Where the packages of a prefix may be. Fedora has `lib64`, and Debian `dist-packages`.
+pub(super) fn sites_in(prefix: &Path, version: &str) -> Vec<PathBuf> {
+    let mut sites = vec![site_in(prefix, "lib", version)];
+    // In a venv it is only a link to `lib`.
+    if !prefix.join("lib64").is_symlink() {
+        sites.push(site_in(prefix, "lib64", version));
+    }
+    sites.push(prefix.join(format!("lib/python{version}/dist-packages")));
+    sites.push(prefix.join("lib/python3/dist-packages"));
+    sites
 }

@@ -1,21 +1,15 @@
-//! The ROCm libraries that the server will load, found without searching the disk.
+//! The stack: the one installation of ROCm that the server will load.
 
-use super::python::{self, Torch};
-use super::targets::Targets;
-use crate::base::files;
+use super::kernel_files::KernelFiles;
+use super::libraries::Libraries;
+use super::loader::{Depth, Loader};
+use super::search::{self, library};
+use super::torch::Torch;
+use super::{Framework, Image};
+use crate::base::{files, text};
 use crate::environment::Environment;
-use crate::image::Program;
-use crate::settings::Settings;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
-
-const DISTRIBUTION: [&str; 4] = [
-    "/usr/local/lib",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-];
-const NEWEST_SONAME: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,102 +26,138 @@ pub struct Stack {
     /// The folders of its libraries. The first is the main one.
     pub folders: Vec<PathBuf>,
     pub rocblas: Option<PathBuf>,
+    /// `None` also where the image has one that the server cannot load.
     pub miopen: Option<PathBuf>,
-    pub targets: Targets,
-}
-
-/// The stack, and the PyTorch that the server would import.
-pub fn find(
-    settings: &Settings,
-    environment: &Environment,
-    program: &Program,
-) -> (Option<Stack>, Option<Torch>) {
-    let is_ollama = program
-        .path
-        .as_ref()
-        .is_some_and(|path| path.ends_with("ollama"));
-    let site = if is_ollama {
-        None
-    } else {
-        python::site_packages(environment, program)
-    };
-    let torch = site.as_deref().and_then(Torch::in_site);
-    let at = |layout, folders| Stack::at(layout, folders, environment, torch.as_ref());
-    let stack = match &settings.rocm_path {
-        Some(path) => {
-            let core = path
-                .ancestors()
-                .nth(2)
-                .map(|site| site.join("_rocm_sdk_core/lib"))
-                .filter(|core| core.is_dir());
-            at(
-                Layout::RocmPath,
-                [path.clone(), path.join("lib"), path.join("lib64")]
-                    .into_iter()
-                    .chain(core)
-                    .collect(),
-            )
-        }
-        None => (site
-            .as_ref()
-            .and_then(|site| at(Layout::TherockWheel, python::therock_folders(site))))
-        .or_else(|| {
-            at(
-                Layout::PytorchWheel,
-                vec![torch.as_ref()?.folder.join("lib")],
-            )
-        })
-        .or_else(|| {
-            at(Layout::Ollama, ollama_folders(program)).filter(|_| is_ollama || torch.is_none())
-        })
-        .or_else(|| at(Layout::System, system_folders(environment)))
-        .or_else(|| at(Layout::System, linker_cache_folders())),
-    };
-    (stack, torch)
+    /// Known where the server's libraries lead to it. One folder may hold two versions.
+    hip: Option<PathBuf>,
+    /// The folders that the server loads from before any other.
+    pub(super) bundled: Vec<PathBuf>,
+    /// The targets of rocBLAS and of kpacks.
+    pub targets: KernelFiles,
 }
 
 impl Stack {
-    fn at(
-        layout: Layout,
-        candidates: Vec<PathBuf>,
-        environment: &Environment,
-        torch: Option<&Torch>,
-    ) -> Option<Self> {
-        let candidates: Vec<_> = candidates
-            .into_iter()
-            .filter(|folder| files::exists(folder))
-            .collect();
-        // One stack's MIOpen must not be paired with another's rocBLAS, except as the loader would.
-        let rocblas = candidates
-            .iter()
-            .find_map(|folder| library(folder, "rocblas"));
-        let miopen = candidates
-            .iter()
-            .find_map(|folder| library(folder, "MIOpen"));
-        let mut folders: Vec<_> = [&rocblas, &miopen]
-            .into_iter()
-            .flatten()
-            .filter_map(|path| Some(path.parent()?.to_owned()))
-            .collect();
-        folders.first()?;
-        if layout != Layout::System {
-            folders.extend(candidates);
+    pub(super) fn find(image: &Image<'_>) -> Option<Self> {
+        let mut stack = match &image.settings.rocm_path {
+            Some(path) => Self::among(Layout::RocmPath, search::named_folders(path))?,
+            None => Self::loaded_by(image.libraries(), &image.environment)
+                .or_else(|| Self::search(image))?,
+        };
+        if image.loads_miopen() == Some(false) {
+            stack.miopen = None;
         }
-        let mut seen = std::collections::HashSet::new();
-        folders.retain(|folder| seen.insert(folder.clone()));
-        let targets = Targets::find(rocblas.as_deref(), torch, environment);
+        stack.targets =
+            KernelFiles::find(stack.rocblas.as_deref(), image.torch(), &image.environment);
+        Some(stack)
+    }
+
+    fn loaded_by(libraries: &Libraries, environment: &Environment) -> Option<Self> {
+        let loaded = |stem| libraries.loader.path_of(stem).map(Path::to_owned);
+        let hip = loaded("amdhip64");
+        let mut folders = folders_of([&loaded("rocblas"), &loaded("MIOpen"), &hip]);
+        let is_bundled = libraries.bundled.contains(folders.first()?);
+        let bundled = if is_bundled {
+            libraries.bundled.clone()
+        } else {
+            Vec::new()
+        };
+        add_new(&mut folders, &bundled);
+
+        // What the server opens only as it runs lies beside the rest, and is built on the same HIP.
+        let beside = |stem| {
+            let path = folders.iter().find_map(|folder| library(folder, stem))?;
+            let mut loader = Loader::new(environment, &folders, Depth::Telling);
+            loader.load(&path);
+            (loader.path_of("amdhip64") == hip.as_deref()).then_some(path)
+        };
+        let may_open_miopen = !matches!(
+            libraries.framework,
+            Some(Framework::LlamaCpp | Framework::Ggml)
+        );
+        Some(Self {
+            layout: if is_bundled {
+                libraries.layout
+            } else {
+                Layout::System
+            },
+            rocblas: loaded("rocblas").or_else(|| beside("rocblas")),
+            miopen: loaded("MIOpen").or_else(|| may_open_miopen.then(|| beside("MIOpen"))?),
+            hip,
+            folders,
+            bundled,
+            targets: KernelFiles::default(),
+        })
+    }
+
+    /// The first of the usual places that has rocBLAS or MIOpen.
+    fn search(image: &Image<'_>) -> Option<Self> {
+        let (program, environment) = (&image.program, &image.environment);
+        let ollama = || Self::among(Layout::Ollama, search::ollama_folders(program));
+        let system = |folders| Self::among(Layout::System, folders);
+        Self::in_wheels(image)
+            .or_else(|| image.torch().is_none().then(ollama)?)
+            .or_else(|| system(search::folders_beside(program)))
+            .or_else(|| system(search::system_folders(environment)))
+            .or_else(|| system(search::linker_cache_folders()))
+    }
+
+    fn in_wheels(image: &Image<'_>) -> Option<Self> {
+        let python = image.python_with_rocm()?;
+        let torch = || Some(vec![python.package("torch/lib")?.folder]);
+        Self::among(Layout::TherockWheel, search::therock_folders(python))
+            .or_else(|| Self::among(Layout::PytorchWheel, torch()?))
+    }
+
+    fn among(layout: Layout, mut candidates: Vec<PathBuf>) -> Option<Self> {
+        candidates.retain(|folder| files::exists(folder));
+        let first = |stem| candidates.iter().find_map(|folder| library(folder, stem));
+        let (rocblas, miopen) = (first("rocblas"), first("MIOpen"));
+        let mut folders = folders_of([&rocblas, &miopen]);
+        if folders.is_empty() {
+            return None;
+        }
+        let mut bundled = Vec::new();
+        if layout != Layout::System {
+            add_new(&mut folders, &candidates);
+            bundled.clone_from(&folders);
+        }
         Some(Self {
             layout,
             folders,
             rocblas,
             miopen,
-            targets,
+            hip: None,
+            bundled,
+            targets: KernelFiles::default(),
         })
     }
 
     /// Another library of this stack, such as `amdhip64`.
-    pub fn library(&self, name: &str) -> Option<PathBuf> {
-        self.folders.iter().find_map(|folder| library(folder, name))
+    pub fn library(&self, stem: &str) -> Option<PathBuf> {
+        if stem == "amdhip64" && self.hip.is_some() {
+            return self.hip.clone();
+        }
+        self.folders.iter().find_map(|folder| library(folder, stem))
+    }
+
+    /// What a process must load by path, in this order, to get `wanted` on this stack and on no other.
+    pub fn files_to_load_before(&self, wanted: &Path, environment: &Environment) -> Vec<PathBuf> {
+        let mut loader = Loader::new(environment, &self.bundled, Depth::All);
+        // HIP opens comgr by its versioned name as it runs, and would get the system's.
+        let mut bundled = self.bundled.iter();
+        let comgr = bundled.find_map(|folder| library(folder, "amd_comgr"));
+        for path in comgr.iter().chain(&self.hip) {
+            loader.load(path);
+        }
+        loader.load(wanted);
+
+        let is_own = |path: &Path| {
+            let is_bundled = self.bundled.iter().any(|folder| path.starts_with(folder));
+            is_bundled || Some(path) == self.hip.as_deref()
+        };
+        let mut paths = loader.needed_first();
+        paths.retain(|&path| path != wanted && is_own(path));
+        paths.into_iter().map(Path::to_owned).collect()
     }
 
     /// Whether the runtime reads `HSA_OVERRIDE_GFX_VERSION_n`.
@@ -137,10 +167,12 @@ impl Stack {
     }
 
     pub fn version(&self, torch: Option<&Torch>) -> Option<String> {
-        let of_wheel = torch
-            .filter(|_| self.layout == Layout::PytorchWheel)
-            .and_then(Torch::rocm_version);
-        of_wheel.or_else(|| self.folders.iter().find_map(|folder| version_in(folder)))
+        if self.layout == Layout::PytorchWheel
+            && let Some(version) = torch.and_then(Torch::rocm_version)
+        {
+            return Some(version);
+        }
+        version_of(&self.library("amdhip64")?)
     }
 
     /// A folder on the library path that holds another ROCm version, and that version.
@@ -149,111 +181,56 @@ impl Stack {
         environment: &Environment,
         torch: Option<&Torch>,
     ) -> Option<(PathBuf, String)> {
-        let others = environment
-            .paths("LD_LIBRARY_PATH")
-            .into_iter()
-            .filter(|folder| !self.folders.contains(folder));
-        let others: Vec<_> = others
-            .filter_map(|folder| version_in(&folder).map(|version| (folder, version)))
-            .collect();
-        others.first()?;
-        let own = self.version(torch)?;
-        let differs = |version: &str| {
-            version
-                .split('.')
-                .zip(own.split('.'))
-                .take(2)
-                .any(|(theirs, ours)| theirs != ours)
-        };
-        others.into_iter().find(|(_, version)| differs(version))
+        for folder in environment.paths("LD_LIBRARY_PATH") {
+            if !self.folders.contains(&folder)
+                && let Some(hip) = library(&folder, "amdhip64")
+                && let Some(version) = version_of(&hip)
+                && !is_same_release(&version, &self.version(torch)?)
+            {
+                return Some((folder, version));
+            }
+        }
+        None
     }
 }
 
-pub fn library(folder: &Path, name: &str) -> Option<PathBuf> {
-    let newest = if ["MIOpen", "hsa-runtime64"].contains(&name) {
-        1
-    } else {
-        NEWEST_SONAME
-    };
-    let versions = (0..=newest)
-        .rev()
-        .map(|version| format!("lib{name}.so.{version}"));
-    files::existing(
-        folder.to_owned(),
-        [format!("lib{name}.so")].into_iter().chain(versions),
-    )
-    .next()
-}
-
-/// The version of the HIP in a folder.
-fn version_in(folder: &Path) -> Option<String> {
-    let hip = library(folder, "amdhip64")?;
-    let stated = files::read(folder.join("../.info/version"))
-        .ok()
-        .and_then(|text| Some(text.trim().split('-').next()?.to_owned()));
-    stated.or_else(|| {
-        let real = hip.canonicalize().ok()?;
-        let numbers = real.file_name()?.to_str()?.split_once(".so.")?.1;
-        Some(crate::base::text::join(numbers.split('.').take(2), "."))
-    })
-}
-
-fn ollama_folders(program: &Program) -> Vec<PathBuf> {
-    let own = program
-        .path
-        .as_ref()
-        .and_then(|path| path.ancestors().nth(2));
-    let parents = own
-        .into_iter()
-        .chain(["/usr", "/usr/local"].map(Path::new))
-        .map(|prefix| prefix.join("lib/ollama"));
-    parents
-        .flat_map(|parent| newest_first(&parent, "rocm"))
-        .collect()
-}
-
-fn system_folders(environment: &Environment) -> Vec<PathBuf> {
-    let named = ["ROCM_PATH", "ROCM_HOME"]
-        .into_iter()
-        .filter_map(|name| environment.path(name));
-    let mut prefixes: Vec<_> = named.chain(["/opt/rocm".into()]).collect();
-    prefixes.extend(newest_first(Path::new("/opt/rocm"), "core"));
-    prefixes.extend(newest_first(Path::new("/opt"), "rocm-"));
-    prefixes.extend(environment.path("CONDA_PREFIX"));
-    let mut folders = environment.paths("LD_LIBRARY_PATH");
-    folders.extend(prefixes.iter().map(|prefix| prefix.join("lib")));
-    folders.extend(DISTRIBUTION.map(PathBuf::from));
+fn folders_of<const COUNT: usize>(libraries: [&Option<PathBuf>; COUNT]) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for library in libraries.into_iter().flatten() {
+        add_new(
+            &mut folders,
+            library.parent().map(Path::to_owned).as_slice(),
+        );
+    }
     folders
 }
 
-fn newest_first(parent: &Path, prefix: &str) -> Vec<PathBuf> {
-    let mut names = files::names_starting(parent, prefix);
-    let numbers = |name: &String| {
-        name.split(|letter: char| !letter.is_ascii_digit())
-            .filter_map(|part| part.parse().ok())
-            .collect::<Vec<u32>>()
-    };
-    names.sort_by_cached_key(numbers);
-    names.iter().rev().map(|name| parent.join(name)).collect()
+fn add_new(folders: &mut Vec<PathBuf>, more: &[PathBuf]) {
+    for folder in more {
+        if !folders.contains(folder) {
+            folders.push(folder.clone());
+        }
+    }
 }
 
-/// `/etc/ld.so.cache` holds each library's path as a C string.
-fn linker_cache_folders() -> Vec<PathBuf> {
-    let cache = files::read("/etc/ld.so.cache").unwrap_or_default();
-    let folder = |name| {
-        Some(PathBuf::from(
-            cache[..cache.find(name)?].rsplit('\0').next()?,
-        ))
-    };
-    ["/librocblas.so", "/libMIOpen.so"]
-        .into_iter()
-        .filter_map(folder)
-        .collect()
+/// The ROCm version of a HIP library: what its installation states, or else what its real name says.
+fn version_of(hip: &Path) -> Option<String> {
+    if let Some(stated) = super::python::read_text(&hip.parent()?.join("../.info/version")) {
+        return Some(text::excerpt(stated.trim().split('-').next()?));
+    }
+    let real = hip.canonicalize().ok()?;
+    let (_, numbers) = real.file_name()?.to_str()?.split_once(".so.")?;
+    Some(text::join(numbers.split('.').take(2), "."))
+}
+
+fn is_same_release(first: &str, second: &str) -> bool {
+    let mut pairs = first.split('.').zip(second.split('.')).take(2);
+    pairs.all(|(first, second)| first == second)
 }
 
 /// Where WSL's bridge libraries are mounted, besides the stack's own folders.
 pub fn has_wsl_library(stack: Option<&Stack>, environment: &Environment, name: &str) -> bool {
-    let mut folders = system_folders(environment);
+    let mut folders = search::system_folders(environment);
     folders.push("/usr/lib/wsl/lib".into());
     stack.is_some_and(|stack| stack.library(name).is_some())
         || folders.iter().any(|folder| library(folder, name).is_some())

@@ -1,162 +1,180 @@
-//! The targets that an image has kernels for.
+//! The targets that the server and its libraries all have kernels for.
 
-use super::python::Torch;
-use crate::base::files;
+use super::device_code::{DeviceCode, SPIRV};
+use super::kernel_files::Folder;
+use super::program::file_name;
+use super::{Framework, Image};
 use crate::base::gfx::Gfx;
-use crate::environment::Environment;
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
-/// Where rocBLAS looks for its kernels, from its own folder.
-const TENSILE_FOLDERS: [&str; 5] = [
-    "../../Tensile/library",
-    "library",
-    "../rocblas/library",
-    "../Tensile/library",
-    "rocblas/library",
-];
-
-/// One library's folder of kernels.
-struct Source {
-    folder: PathBuf,
-    /// What comes before and after the target, in the usual name of a file.
-    pattern: (&'static str, &'static str),
-    listed: OnceCell<BTreeSet<String>>,
+/// Something that must have kernels for a chip.
+enum Source {
+    Setting(Vec<Gfx>),
+    Code {
+        code: DeviceCode,
+        asks_for_xnack: bool,
+    },
+    Files(Folder),
+    /// Files that the server uses only on these chips.
+    FilesFor(Folder, &'static [&'static str]),
 }
 
-/// A target counts only if every source has it.
-pub struct Targets(Vec<Source>);
+pub struct Targets {
+    sources: Vec<Source>,
+    are_the_servers: bool,
+}
 
 impl Targets {
-    pub fn find(rocblas: Option<&Path>, torch: Option<&Torch>, environment: &Environment) -> Self {
-        // rocBLAS may be a symlink into a versioned tree.
-        let real = rocblas.and_then(|library| {
-            if library.is_symlink() {
-                library.canonicalize().ok()
-            } else {
-                Some(library.to_owned())
-            }
-        });
-        let folders = || {
-            rocblas
-                .into_iter()
-                .chain(real.as_deref())
-                .filter_map(Path::parent)
-        };
-        let tensile = environment
-            .path("ROCBLAS_TENSILE_LIBPATH")
-            .or_else(|| folders().find_map(tensile_folder));
-        let blas_packs = folders()
-            .map(|folder| folder.join("../.kpack"))
-            .find(|folder| files::exists(folder));
-        let torch_packs = torch
-            .map(|torch| torch.folder.join(".kpack"))
-            .filter(|folder| files::exists(folder));
-        let sources = [
-            (tensile, ("TensileLibrary_lazy_", ".dat")),
-            (blas_packs, ("blas_lib_", ".kpack")),
-            (torch_packs, ("torch_", ".kpack")),
-        ];
-        Self(
-            sources
-                .into_iter()
-                .filter_map(|(folder, pattern)| {
-                    Some(Source {
-                        folder: folder?,
-                        pattern,
-                        listed: OnceCell::new(),
-                    })
-                })
-                .collect(),
-        )
+    pub(super) fn find(image: &Image<'_>) -> Self {
+        if !image.settings.targets.is_empty() {
+            return Self {
+                sources: vec![Source::Setting(image.settings.targets.clone())],
+                are_the_servers: true,
+            };
+        }
+        let (libraries, environment) = (image.libraries(), &image.environment);
+        let memory = image.memory.as_deref();
+        let mut with_code = libraries.with_code.iter();
+        let code = with_code.find_map(|library| DeviceCode::read(library, memory));
+        let files = image
+            .stack()
+            .map(|stack| stack.targets.clone())
+            .unwrap_or_default();
+        let has_packs = files.torch.is_some() && !libraries.with_code.is_empty();
+        let are_the_servers = image.knows_libraries() && (code.is_some() || has_packs);
+
+        let mut sources = Vec::new();
+        // The code of a library that was only guessed must hide no GPU.
+        if let Some(code) = code.filter(|_| are_the_servers) {
+            sources.push(Source::Code {
+                code,
+                asks_for_xnack: environment.text("HSA_XNACK").as_deref() == Some("1"),
+            });
+        }
+        sources.extend(files.torch.map(Source::Files));
+        // A program that has its own kernels, and links nothing that needs rocBLAS, does without.
+        if !are_the_servers || image.python().is_some() || libraries.loader.needs("rocblas") {
+            sources.extend(files.rocblas.into_iter().map(Source::Files));
+        }
+        sources.extend(hipblaslt(image));
+        Self {
+            sources,
+            are_the_servers,
+        }
     }
 
     /// `None` if the files do not tell.
     pub fn has(&self, gfx: Gfx) -> Option<bool> {
-        self.0
-            .iter()
-            .filter_map(|source| source.has(gfx))
-            .reduce(|first, second| first && second)
-    }
-
-    pub fn list(&self) -> Vec<String> {
-        let mut telling = self
-            .0
-            .iter()
-            .map(Source::list)
-            .filter(|names| !names.is_empty());
-        let first = telling.next().cloned().unwrap_or_default();
-        let mut names: Vec<_> = telling
-            .fold(first, |shared, names| &shared & names)
-            .into_iter()
-            .collect();
-        names.sort_by_key(|name| Gfx::from_name(name));
-        names
-    }
-}
-
-fn tensile_folder(beside: &Path) -> Option<PathBuf> {
-    let by_version = || {
-        files::names(&beside.join("rocblas"))
-            .into_iter()
-            .rev()
-            .map(|version| format!("rocblas/{version}/library"))
-    };
-    let existing = |name: &str| Some(beside.join(name)).filter(|folder| files::exists(folder));
-    TENSILE_FOLDERS
-        .into_iter()
-        .find_map(existing)
-        .or_else(|| by_version().find_map(|name| existing(&name)))
-}
-
-impl Source {
-    fn has(&self, gfx: Gfx) -> Option<bool> {
-        let (before, after) = self.pattern;
-        // The usual names spare most starts a listing of thousands of files.
-        let usual = format!("{before}{gfx}{after}");
-        if files::exists(self.folder.join(&usual))
-            || files::exists(self.folder.join(format!("{gfx}/{usual}")))
-        {
-            return Some(true);
+        let mut answer = None;
+        let mut is_in_doubt = false;
+        for source in &self.sources {
+            match (source.has(gfx), source) {
+                (Some(false), _) => return Some(false),
+                (Some(true), Source::FilesFor(..)) => {}
+                (Some(true), _) => answer = Some(true),
+                (None, Source::Code { .. }) => is_in_doubt = true,
+                (None, _) => {}
+            }
         }
-        let names = Some(self.list()).filter(|names| !names.is_empty())?;
+        answer.filter(|_| !is_in_doubt)
+    }
+
+    /// What has no kernels for this chip, such as `libggml-hip.so` or `rocBLAS`.
+    pub fn lacking(&self, gfx: Gfx) -> Option<String> {
+        let mut sources = self.sources.iter();
         Some(
-            names.contains(&gfx.to_string())
-                || gfx.generic().is_some_and(|generic| names.contains(generic)),
+            sources
+                .find(|source| source.has(gfx) == Some(false))?
+                .name(),
         )
     }
 
-    fn list(&self) -> &BTreeSet<String> {
-        self.listed.get_or_init(|| {
-            let names = files::names(&self.folder);
-            let is_tensile = self.pattern.1 == ".dat";
-            // This old index names no target, so the code objects must tell.
-            let has_plain_index = names.iter().any(|name| name.starts_with("TensileLibrary."));
-            let counts = |name: &&String| {
-                let is_index = name.starts_with("TensileLibrary_gfx")
-                    || name.starts_with("gfx")
-                    || has_plain_index;
-                name.starts_with(self.pattern.0) || (is_tensile && is_index)
-            };
-            names
-                .iter()
-                .filter(counts)
-                .filter_map(|name| target_in(name))
-                .collect()
-        })
+    /// Whether the server's own kernels were read, and not only those of ROCm's libraries.
+    pub fn are_the_servers(&self) -> bool {
+        self.are_the_servers
+    }
+
+    /// The chips, and then the generic targets, that all have.
+    pub fn list(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.sources.iter().flat_map(Source::list).collect();
+        names.retain(|name| match Gfx::from_name(name) {
+            Some(gfx) => self.has(gfx) == Some(true),
+            None => self.sources.iter().all(|source| source.has_generic(name)),
+        });
+        sorted(names)
+    }
+
+    /// Each library's name, and its own targets.
+    pub fn by_library(&self) -> Vec<(String, Vec<String>)> {
+        let sources = self.sources.iter();
+        let lists = sources.map(|source| (source.name(), sorted(source.list())));
+        lists.filter(|(_, names)| !names.is_empty()).collect()
+    }
+
+    pub(super) fn code(&self) -> Option<&DeviceCode> {
+        match self.sources.first()? {
+            Source::Code { code, .. } => Some(code),
+            _ => None,
+        }
     }
 }
 
-/// `gfx90a` from `torch_gfx90a:xnack+.kpack`. A family such as `gfx110x` is no target.
-fn target_in(name: &str) -> Option<String> {
-    let rest = &name[name.find("gfx")?..];
-    if let Some((generation, _)) = rest.split_once("-generic") {
-        return Some(format!("{generation}-generic"));
+fn hipblaslt(image: &Image<'_>) -> Option<Source> {
+    let environment = &image.environment;
+    let is_declined = environment.text("TORCH_BLAS_PREFER_HIPBLASLT").as_deref() == Some("0");
+    if is_declined || !image.knows_libraries() || !image.uses(Framework::PyTorch) {
+        return None;
     }
-    Gfx::from_name(
-        rest.split(|letter: char| !letter.is_ascii_alphanumeric())
-            .next()?,
-    )
-    .map(|gfx| gfx.to_string())
+    let library = image.libraries().loader.path_of("hipblaslt")?;
+    let chips = Framework::PyTorch.row().hipblaslt_chips;
+    Some(Source::FilesFor(
+        Folder::of_hipblaslt(library, environment)?,
+        chips,
+    ))
+}
+
+fn sorted(mut names: Vec<String>) -> Vec<String> {
+    let order = |name: &String| (Gfx::from_name(name).ok_or(()), name.clone());
+    names.sort_by_key(order);
+    names.dedup();
+    names
+}
+
+impl Source {
+    fn name(&self) -> String {
+        match self {
+            Self::Setting(_) => "the setting `targets`",
+            Self::Code { code, .. } => file_name(&code.library),
+            Self::Files(folder) | Self::FilesFor(folder, _) => folder.owner,
+        }
+        .to_owned()
+    }
+
+    fn has(&self, gfx: Gfx) -> Option<bool> {
+        match self {
+            Self::Setting(chips) => Some(chips.contains(&gfx)),
+            Self::Code {
+                code,
+                asks_for_xnack,
+            } => code.runs_on(gfx, *asks_for_xnack),
+            Self::Files(folder) => folder.has(gfx),
+            Self::FilesFor(folder, chips) if chips.contains(&&*gfx.to_string()) => folder.has(gfx),
+            Self::FilesFor(..) => None,
+        }
+    }
+
+    fn has_generic(&self, target: &str) -> bool {
+        let names = self.list();
+        let is_silent = names.is_empty() || matches!(self, Self::FilesFor(..));
+        is_silent || names.iter().any(|name| name == target || name == SPIRV)
+    }
+
+    fn list(&self) -> Vec<String> {
+        match self {
+            Self::Setting(chips) => chips.iter().map(Gfx::to_string).collect(),
+            Self::Code { code, .. } => code.targets().map(String::from).collect(),
+            Self::Files(folder) | Self::FilesFor(folder, _) => {
+                folder.list().iter().cloned().collect()
+            }
+        }
+    }
 }

@@ -38,7 +38,7 @@ impl<'start> ImageReport<'start> {
             version: stack.version(torch),
             rocblas: stack.rocblas.as_ref().map(shown),
             miopen: stack.miopen.as_ref().map(shown),
-            targets: stack.targets.list(),
+            targets: server.image.targets().list(),
         });
         Self { stack, torch }
     }

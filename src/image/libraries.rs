@@ -1,0 +1,231 @@
+//! The server's own GPU libraries, and what they make the loader load.
+
+use super::elf::Elf;
+use super::frameworks::{self, Framework, Row};
+use super::loader::{Depth, Loader};
+use super::program::Program;
+use super::python::Python;
+use super::search;
+use super::stack::Layout;
+use super::torch::{Torch, TorchBuild};
+use crate::base::files;
+use crate::environment::Environment;
+use std::path::{Path, PathBuf};
+
+const GGML_HIP: &str = "libggml-hip.so";
+/// Where builds of ggml keep their back ends, from the folder of `libggml.so`. The last is Debian's.
+const GGML_FOLDERS: [&str; 3] = ["", "ggml", "ggml/backends0"];
+
+/// A framework that is built for ROCm, and its GPU libraries.
+pub struct Installed {
+    pub framework: Framework,
+    pub libraries: Vec<PathBuf>,
+}
+
+/// The files from which the server reaches the GPU.
+pub struct Libraries {
+    /// What the server starts as, or opens by path. It is empty if they are unknown.
+    pub roots: Vec<PathBuf>,
+    /// The files that may hold its own kernels. The first that does counts.
+    pub with_code: Vec<PathBuf>,
+    /// The folders of a ROCm that it brings along.
+    pub bundled: Vec<PathBuf>,
+    pub layout: Layout,
+    pub loader: Loader,
+    /// The program's own, if it has one.
+    pub framework: Option<Framework>,
+}
+
+impl Libraries {
+    pub fn unknown(environment: &Environment) -> Self {
+        Self::new(environment, Layout::System, Vec::new())
+    }
+
+    fn new(environment: &Environment, layout: Layout, bundled: Vec<PathBuf>) -> Self {
+        Self {
+            roots: Vec::new(),
+            with_code: Vec::new(),
+            loader: Loader::new(environment, &bundled, Depth::Telling),
+            bundled,
+            layout,
+            framework: None,
+        }
+    }
+
+    pub fn are_known(&self) -> bool {
+        !self.roots.is_empty()
+    }
+
+    fn open(&mut self, path: &Path) {
+        if self.loader.load(path) {
+            self.roots.push(path.to_owned());
+        }
+    }
+
+    pub fn of_native(program: &Path, environment: &Environment) -> Self {
+        let mut found = Self::unknown(environment);
+        found.open(program);
+        let linked = found.loader.path_of("ggml-hip").map(Path::to_owned);
+        if let Some(back_end) = linked.or_else(|| found.ggml_back_end(program, environment)) {
+            found.open(&back_end);
+            found.with_code.push(back_end);
+        }
+
+        let has = |stem| found.loader.path_of(stem).is_some();
+        found.framework = if has("llama") {
+            Some(Framework::LlamaCpp)
+        } else if has("ggml") || has("ggml-hip") {
+            Some(Framework::Ggml)
+        } else if has("torch_hip") {
+            Some(Framework::PyTorch)
+        } else {
+            None
+        };
+        let torch = found.loader.path_of("torch_hip").map(Path::to_owned);
+        found.with_code.extend(torch);
+        found.with_code.push(program.to_owned());
+        if !found.needs_rocm() {
+            found.roots.clear();
+            found.with_code.clear();
+        }
+        found
+    }
+
+    fn needs_rocm(&self) -> bool {
+        let stems = ["amdhip64", "rocblas", "hipblas", "MIOpen"];
+        stems.iter().any(|stem| self.loader.needs(stem))
+    }
+
+    /// The folders in which ggml looks for back ends as it runs.
+    pub fn ggml_folders(&self, program: &Path) -> Vec<PathBuf> {
+        let mut folders = Vec::from_iter(program.parent().map(Path::to_owned));
+        if let Some(home) = self.loader.path_of("ggml").and_then(Path::parent) {
+            folders.extend(GGML_FOLDERS.map(|folder| home.join(folder)));
+            folders.extend(std::env::current_dir());
+        }
+        folders
+    }
+
+    fn ggml_back_end(&self, program: &Path, environment: &Environment) -> Option<PathBuf> {
+        let named = environment.path("GGML_BACKEND_PATH");
+        let named = named.filter(|path| path.ends_with(GGML_HIP));
+        let folders = self.ggml_folders(program);
+        let usual = folders.iter().map(|folder| folder.join(GGML_HIP));
+        usual.chain(named).find(|path| files::exists(path))
+    }
+
+    /// ollama starts a runner, with its own folders first on the library path.
+    pub fn of_ollama(program: &Program, environment: &Environment) -> Self {
+        let homes = search::ollama_homes(program);
+        let Some(home) = homes.iter().find(|home| files::exists(home)) else {
+            return Self::unknown(environment);
+        };
+        let mut folders = search::newest_first(home, "rocm");
+        folders.truncate(1);
+        folders.push(home.clone());
+        let mut back_ends = folders.iter().map(|folder| folder.join(GGML_HIP));
+        let back_end = back_ends.find(|path| files::exists(path));
+
+        let mut found = Self::new(environment, Layout::Ollama, folders);
+        if let Some(back_end) = back_end {
+            found.open(&back_end);
+            found.with_code.push(back_end);
+        }
+        found
+    }
+
+    /// `installed` has the main framework first.
+    pub fn of_python(python: &Python, installed: &[Installed], environment: &Environment) -> Self {
+        let Some(main) = installed.first() else {
+            return Self::unknown(environment);
+        };
+        let therock = search::therock_folders(python);
+        let beside = main.libraries.first().and_then(|library| library.parent());
+        let mut found = match beside {
+            Some(_) if !therock.is_empty() => Self::new(environment, Layout::TherockWheel, therock),
+            Some(folder) if main.framework == Framework::PyTorch => {
+                Self::new(environment, Layout::PytorchWheel, vec![folder.to_owned()])
+            }
+            _ => Self::unknown(environment),
+        };
+        for library in &main.libraries {
+            found.open(library);
+        }
+        // With two frameworks, it is unknown whose kernels the server will run.
+        let has_kernels = |one: &Installed| one.framework.row().needs_own_code;
+        if has_kernels(main) && !installed[1..].iter().any(has_kernels) {
+            found.with_code.extend(found.roots.first().cloned());
+        }
+        found
+    }
+}
+
+/// The frameworks of a Python that are built for ROCm, in the table's order.
+pub fn installed_in(python: &Python, torch: Option<&Torch>) -> Vec<Installed> {
+    let mut installed = Vec::new();
+    for row in &frameworks::TABLE {
+        let Some(site) = site_with(python, row, torch) else {
+            continue;
+        };
+        let found = row
+            .libraries
+            .iter()
+            .filter_map(|pattern| first_match(&site, pattern));
+        let libraries: Vec<_> = found.collect();
+        let is_for_rocm = match row.framework {
+            Framework::PyTorch => true,
+            // These have the same file names in every build.
+            Framework::Cupy | Framework::CTranslate2 => {
+                libraries.iter().any(|path| needs_hip(path))
+            }
+            _ => row.libraries.is_empty() || !libraries.is_empty(),
+        };
+        if is_for_rocm {
+            installed.push(Installed {
+                framework: row.framework,
+                libraries,
+            });
+        }
+    }
+    installed
+}
+
+fn site_with(python: &Python, row: &Row, torch: Option<&Torch>) -> Option<PathBuf> {
+    let is_rocm = |torch: &Torch| torch.build == TorchBuild::Rocm;
+    match (row.framework, torch) {
+        (Framework::PyTorch, Some(torch)) if is_rocm(torch) => {
+            torch.folder.parent().map(Path::to_owned)
+        }
+        (Framework::PyTorch, _) => None,
+        // CUDA's PyTorch installs a Triton that has AMD's back end too, but cannot use it.
+        (Framework::Triton, Some(torch)) if !is_rocm(torch) => None,
+        _ => {
+            let package = row.package?;
+            let mut sites = python.sites.iter();
+            sites
+                .find(|site| files::exists(site.join(package)))
+                .cloned()
+        }
+    }
+}
+
+fn needs_hip(library: &Path) -> bool {
+    let links = Elf::open(library).and_then(|elf| elf.links());
+    let needed = links.unwrap_or_default().needed;
+    needed.iter().any(|name| name.starts_with("libamdhip64"))
+}
+
+/// A file under `folder` by a pattern, of which each part may have one `*`.
+fn first_match(folder: &Path, pattern: &str) -> Option<PathBuf> {
+    let mut path = folder.to_owned();
+    for part in pattern.split('/') {
+        match part.split_once('*') {
+            Some((start, end)) => {
+                let names = files::names_starting(&path, start);
+                path.push(names.iter().rfind(|name| name.ends_with(end))?);
+            }
+            None => path.push(part),
+        }
+    }
+    files::exists(&path).then_some(path)
+}
