@@ -56,7 +56,7 @@ start_with_rocm_init() {
     # shellcheck disable=SC2016 # for the shell in the container
     container --bind "$rocm_init:/usr/local/bin/rocm-init:ro" --env HSA_OVERRIDE_GFX_VERSION= -- \
         rocm-init --user voicebox --volume /app/data --cache-dir /app/data/cache \
-        --warmup-timeout 5m -- sh -ec '
+        --warmup-timeout 15m -- sh -ec '
             before=$(sim-kernels /app/data)
             "$@"
             echo "kernels: $before ready, $(($(sim-kernels /app/data) - before)) compiled by the request"
