@@ -1,5 +1,6 @@
 //! rocm-init's records in the cache. Only the final user ever reads or writes them.
 
+pub mod key;
 #[cfg(test)]
 pub mod tests;
 
@@ -56,18 +57,28 @@ pub fn encode<T: Serialize>(record: &T) -> io::Result<String> {
     })?)
 }
 
-pub fn store<T: Serialize>(path: &Path, record: &T) {
+/// Tells whether it could.
+pub fn store<T: Serialize>(path: &Path, record: &T) -> bool {
+    let Err(error) = replace(path, record) else {
+        return true;
+    };
+    let shown = path.display();
+    tracing::warn!("cannot write {shown}, so the next start repeats this work: {error}");
+    false
+}
+
+/// For a result that `health` reports, where an outdated one is worse than none.
+pub fn store_or_forget<T: Serialize>(path: &Path, record: &T) {
+    if !store(path, record) {
+        let _ = fs::remove_file(path);
+    }
+}
+
+fn replace<T: Serialize>(path: &Path, record: &T) -> io::Result<()> {
     let draft = path.with_extension("new");
     let _ = fs::remove_file(&draft);
-    if let Err(error) = encode(record)
-        .and_then(|text| fs::write(&draft, text))
-        .and_then(|()| fs::rename(&draft, path))
-    {
-        tracing::warn!(
-            "cannot write {}, so the next start repeats this work: {error}",
-            path.display()
-        );
-    }
+    fs::write(&draft, encode(record)?)?;
+    fs::rename(&draft, path)
 }
 
 pub fn open_to_append(path: &Path) -> io::Result<File> {
@@ -93,11 +104,8 @@ impl Lock {
             return Some(Self { _file: None });
         };
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
-            std::thread::sleep(
-                deadline
-                    .checked_duration_since(Instant::now())?
-                    .min(LOCK_RETRY),
-            );
+            let left = deadline.checked_duration_since(Instant::now())?;
+            std::thread::sleep(left.min(LOCK_RETRY));
         }
         Some(Self { _file: Some(file) })
     }

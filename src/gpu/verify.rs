@@ -1,63 +1,45 @@
-//! Whether kernels really execute on a GPU: asked of the probe once, then of the cache.
+//! Whether kernels really execute on a GPU: asked of the probe until it passes, then of the cache.
 
+mod check;
+mod key;
 #[cfg(test)]
 mod tests;
 
+pub use check::{Check, Outcome};
+
 use super::Model;
-use crate::base::files;
 use crate::cache::Caches;
 use crate::cache::state::{self, Lock};
-use crate::environment::{Environment, table};
-use crate::host;
-use crate::image::{Image, Stack};
-use crate::probe::protocol::{Status, Task};
-use crate::probe::{Budget, Event, Launcher, Probe};
+use crate::environment::Environment;
+use crate::image::{Image, Obstacle};
+use crate::probe::protocol::{Reply, Status, Task};
+use crate::probe::{self, Backoff, Budget, Comgr, Launcher, Probe};
 use crate::root::User;
 use crate::settings::Settings;
-use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Outcome {
-    Passed,
-    Failed,
-    WrongResult,
-    TimedOut,
-    GpuFull,
-    Unloadable,
-    /// `verify` is off, or the image has no rocBLAS that rocm-init can find.
-    NotAsked,
-    /// Nothing is cached, and this run starts no probe.
-    NotRun,
-}
-
-impl Outcome {
-    pub fn is_definite_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::WrongResult)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    pub outcome: Outcome,
-    pub detail: String,
-    boot_id: String,
-    timeout: Duration,
-}
-
-/// What to do about a GPU that has no result in the cache.
+/// What to do about a GPU that has not passed yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Probing {
-    /// Leave it unchecked.
+    /// Report what the last start found.
     Never,
+    /// Leave it unchecked.
+    Skipped,
     /// Check it, and write nothing.
     Unrecorded,
     /// Check it, and store the result.
     Recorded,
-    /// The same, and only a pass counts as a result.
+    /// The same, even during a back-off.
     UntilPassed,
+}
+
+/// What HIP says to the server's own kernels.
+pub enum Witness {
+    Accepts,
+    /// It finds no code for this GPU, in these words.
+    Refuses(String),
+    /// It was not asked, or the probe proved nothing.
+    Unknown,
 }
 
 pub struct Verifier<'start> {
@@ -87,114 +69,158 @@ impl<'start> Verifier<'start> {
         }
     }
 
-    fn result(&self, outcome: Outcome, detail: String) -> Check {
-        let boot_id = if matches!(outcome, Outcome::NotAsked | Outcome::NotRun) {
-            String::new()
-        } else {
-            host::boot_id()
-        };
-        Check {
-            outcome,
-            detail,
-            boot_id,
-            timeout: self.budget.timeout,
-        }
-    }
-
-    /// Only a pass outlasts a reboot.
-    fn still_holds(&self, check: &Check) -> bool {
-        let has_more_time = self.probing == Probing::Recorded
-            && check.outcome == Outcome::TimedOut
-            && self.budget.timeout > check.timeout;
-        check.outcome == Outcome::Passed
-            || (self.probing != Probing::UntilPassed
-                && !has_more_time
-                && check.boot_id == host::boot_id())
-    }
-
+    /// The test kernel. `has_kernels` is what rocBLAS's files say about this model.
     pub(super) fn check(
         &self,
         environment: &Environment,
         model: &Model,
         has_kernels: Option<bool>,
     ) -> Check {
-        let stack = self.image.and_then(Image::stack);
-        let Some((stack, rocblas)) =
-            stack.and_then(|stack| Some((stack, stack.rocblas.as_deref()?)))
-        else {
-            return self.result(Outcome::NotAsked, String::new());
+        let Some(stack) = self.image.and_then(Image::stack) else {
+            return Check::without_probe(Outcome::NotAsked);
         };
-        let libraries =
-            [Some(rocblas.to_owned()), stack.library("amdhip64")].map(|path| files::stamp(&path?));
-        let driver = (
-            host::kernel_release(),
-            files::read("/sys/module/amdgpu/version").ok(),
-        );
-        let mut variables = table::affecting_kernels(environment);
-        variables.retain(|variable| !variable.starts_with("MIOPEN_"));
-        variables.extend(
-            ["LD_LIBRARY_PATH", "LD_PRELOAD"]
-                .iter()
-                .filter_map(|name| environment.text(name)),
-        );
-        let facts = format!(
-            "{} {has_kernels:?} {rocblas:?} {libraries:?} {driver:?} {variables:?}",
-            model.key
-        );
-        let path = state::path(&self.folder, "verdict", &facts);
-        let cached = || state::load::<Check>(&path).filter(|check| self.still_holds(check));
-        if let Some(check) = cached() {
+        let Some(rocblas) = &stack.rocblas else {
+            return Check::without_probe(Outcome::NotAsked);
+        };
+        let key = key::of(model, has_kernels, rocblas, stack, environment);
+        let record = state::path(&self.folder, "verdict", &key);
+        if let Some(check) = self.recall(&record) {
             return check;
-        } else if self.probing == Probing::Never {
-            return self.result(Outcome::NotRun, String::new());
-        } else if self.probing == Probing::Unrecorded {
-            return self.probe(environment, stack, rocblas, model);
         }
-        let lock = Lock::take(&self.folder, "verdict", self.budget.deadline());
-        cached().unwrap_or_else(|| {
-            let check = self.probe(environment, stack, rocblas, model);
-            if lock.is_some() {
-                state::store(&path, &check);
-            }
-            check
+        // rocBLAS could pass without the library, and after a pass no start would look for it again.
+        if let Some(
+            fault @ Obstacle::MissingLibrary {
+                is_certain: true, ..
+            },
+        ) = self.image.and_then(Image::loading_fault)
+        {
+            return Check::new(Outcome::Unloadable, fault.advice().cause);
+        }
+        self.ask_and_record(Task::Verify, &record, environment, || {
+            let launcher = Launcher::new(self.user, environment, stack, rocblas)?;
+            launcher.start(Task::Verify, model.device, self.comgr())
         })
     }
 
-    fn probe(
+    /// Has HIP load a sample of the server's own kernels. None is launched.
+    pub(super) fn load_code(&self, environment: &Environment, model: &Model) -> Witness {
+        match self.check_code(environment, model) {
+            Some(check) if check.outcome == Outcome::Passed => Witness::Accepts,
+            Some(check) if check.blames_gpu() => Witness::Refuses(check.detail),
+            _ => Witness::Unknown,
+        }
+    }
+
+    fn check_code(&self, environment: &Environment, model: &Model) -> Option<Check> {
+        let image = self.image?;
+        let (stack, code) = (image.stack()?, image.code()?);
+        let key = key::of(model, None, &code.library, stack, environment);
+        let record = state::path(&self.folder, "code", &key);
+        if let Some(check) = self.recall(&record) {
+            return Some(check);
+        }
+        // A probe that cannot tell harms no start, so it should not slow each one.
+        let cannot_tell = |check: Check| {
+            check.outcome == Outcome::Unloadable
+                && check.shortage_fix.is_none()
+                && check.is_from_this_boot()
+        };
+        if self.probing != Probing::UntilPassed && state::load(&record).is_some_and(cannot_tell) {
+            return None;
+        }
+        let hip = stack.library("amdhip64")?;
+        Some(self.ask_and_record(Task::Load, &record, environment, || {
+            let launcher = Launcher::new(self.user, environment, stack, &hip)?;
+            let mut probe = launcher.start(Task::Load, model.device, self.comgr())?;
+            probe.send(&code.request());
+            Ok(probe)
+        }))
+    }
+
+    /// Starts the probe and stores its result, as far as this run may.
+    fn ask_and_record(
         &self,
+        task: Task,
+        record: &Path,
         environment: &Environment,
-        stack: &Stack,
-        rocblas: &Path,
-        model: &Model,
+        start: impl FnOnce() -> Result<Probe, Reply>,
     ) -> Check {
-        let started = Launcher::new(self.user, environment, stack, rocblas).and_then(|launcher| {
-            launcher.start(
-                Task::Verify,
-                model.device,
-                self.probing != Probing::Unrecorded,
-            )
-        });
-        let mut probes = match started {
-            Ok(probe) => [probe],
-            Err(reply) => return self.result(Outcome::Unloadable, reply.detail),
+        match self.probing {
+            Probing::Never | Probing::Skipped => return Check::without_probe(Outcome::NotRun),
+            Probing::Unrecorded => return self.ask(task, environment, start),
+            Probing::Recorded | Probing::UntilPassed => {}
+        }
+        let Some(_lock) = Lock::take(&self.folder, "verdict", self.budget.deadline()) else {
+            let detail = "another container on this cache is still checking it";
+            return Check::new(Outcome::TimedOut, detail.into());
         };
-        let Some((_, Event::Replied(reply) | Event::Ended(reply))) =
-            Probe::next_event(&mut probes, self.budget.deadline())
-        else {
-            let timeout = humantime::format_duration(self.budget.timeout);
-            return self.result(
-                Outcome::TimedOut,
-                format!("the test kernel timed out after {timeout}"),
-            );
+        // The container that held the lock may have done it.
+        if let Some(check) = self.recall(record) {
+            return check;
+        }
+        let check = self.ask(task, environment, start);
+        state::store_or_forget(record, &check);
+        check.during_backoff(self.budget).unwrap_or(check)
+    }
+
+    /// The stored result, if it answers this run's question. A failure may have passed by now, so
+    /// it only ever serves as a report.
+    fn recall(&self, record: &Path) -> Option<Check> {
+        let check: Check = state::load(record)?;
+        if check.outcome == Outcome::Passed {
+            return Some(check);
+        }
+        match self.probing {
+            Probing::Never => check.is_from_this_boot().then_some(check),
+            Probing::Recorded | Probing::Unrecorded => check.during_backoff(self.budget),
+            Probing::Skipped | Probing::UntilPassed => None,
+        }
+    }
+
+    fn ask(
+        &self,
+        task: Task,
+        environment: &Environment,
+        start: impl FnOnce() -> Result<Probe, Reply>,
+    ) -> Check {
+        let has_fair_share = self.budget.has_fair_share();
+        let reply = match start() {
+            Ok(probe) => probe.only_reply(self.budget.deadline()),
+            Err(reply) => Some(reply),
         };
-        let outcome = match reply.status {
-            Status::Done => Outcome::Passed,
-            Status::Failed => Outcome::Failed,
-            Status::WrongResult => Outcome::WrongResult,
-            Status::OutOfMemory => Outcome::GpuFull,
-            Status::Unloadable => Outcome::Unloadable,
+        let Some(reply) = reply else {
+            return self.timed_out(has_fair_share, environment);
         };
-        Probe::finish_all(probes.into(), self.budget.deadline());
-        self.result(outcome, reply.detail)
+        // No shortage explains these answers.
+        let is_final = matches!(
+            reply.status,
+            Status::Done | Status::WrongResult | Status::Refused
+        );
+        let mut check = Check::of_reply(task, reply);
+        if !is_final && let Some(shortage) = probe::shortage(environment, &self.folder) {
+            check.blame(shortage);
+        }
+        check
+    }
+
+    fn timed_out(&self, had_fair_share: bool, environment: &Environment) -> Check {
+        let timeout = humantime::format_duration(self.budget.timeout);
+        let mut check = Check::new(
+            Outcome::TimedOut,
+            format!("the test timed out after {timeout}"),
+        );
+        if let Some(shortage) = probe::shortage(environment, &self.folder) {
+            check.blame(shortage);
+        } else if had_fair_share {
+            check.backoff = Some(Backoff::begin(self.budget));
+        }
+        check
+    }
+
+    fn comgr(&self) -> Comgr {
+        match self.probing {
+            Probing::Unrecorded => Comgr::Uncached,
+            _ => Comgr::Cached,
+        }
     }
 }

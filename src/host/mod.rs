@@ -5,6 +5,7 @@ pub mod live_file;
 pub mod mounts;
 pub mod nodes;
 pub mod processes;
+pub mod shortage;
 mod system_folders;
 pub mod trusted_path;
 

@@ -1,46 +1,30 @@
 //! Starts the probe and talks to it. The probe itself is the dynamic program in `program/`.
 
+mod budget;
 mod launcher;
 mod loading;
+mod output;
+mod running;
 // Shared with the program, which uses the other half of each.
 #[allow(dead_code)]
 pub mod protocol;
 #[allow(dead_code)]
 pub mod shape;
 
-pub use launcher::{Event, Launcher, Probe};
+pub use budget::{Backoff, Budget};
+pub use launcher::{Comgr, Launcher};
+pub use running::{Event, Probe};
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use crate::base::findings::Advice;
+use crate::environment::Environment;
+use crate::host;
+use std::path::Path;
 
-/// The time that all probe work of one run shares.
-pub struct Budget {
-    pub timeout: Duration,
-    deadline: Cell<Option<Instant>>,
-}
-
-impl Budget {
-    pub fn new(timeout: Duration) -> Self {
-        Self {
-            timeout,
-            deadline: Cell::new(None),
-        }
-    }
-
-    /// When all probe work must end. The clock starts at the first question.
-    pub fn deadline(&self) -> Instant {
-        let deadline = self.deadline.get();
-        let deadline = deadline.unwrap_or_else(|| Instant::now() + self.timeout);
-        self.deadline.set(Some(deadline));
-        deadline
-    }
-
-    /// Stops the clock during `work`.
-    pub fn pause<T>(&self, work: impl FnOnce() -> T) -> T {
-        let started = Instant::now();
-        let result = work();
-        let later = self.deadline.get().map(|at| at + started.elapsed());
-        self.deadline.set(later);
-        result
-    }
+/// What a compile lacks, if anything. It writes to the temp folder, comgr's cache and `kernels`.
+pub fn shortage(environment: &Environment, kernels: &Path) -> Option<Advice> {
+    let temp = environment.path("TMPDIR").unwrap_or("/tmp".into());
+    let comgr = environment.path("AMD_COMGR_CACHE_DIR");
+    let mut folders = vec![temp.as_path(), kernels];
+    folders.extend(comgr.as_deref());
+    host::shortage::find(&folders)
 }

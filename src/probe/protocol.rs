@@ -11,11 +11,13 @@ pub enum Task {
     Compile,
     /// Benchmark convolutions, so that MIOpen records the winners.
     Tune,
+    /// Have HIP load the code object that a line of input names.
+    Load,
 }
 
 impl Task {
     pub fn named(name: &str) -> Option<Self> {
-        let all = [Self::Verify, Self::Compile, Self::Tune];
+        let all = [Self::Verify, Self::Compile, Self::Tune, Self::Load];
         all.into_iter().find(|task| format!("{task:?}") == name)
     }
 }
@@ -27,6 +29,8 @@ pub enum Status {
     WrongResult,
     OutOfMemory,
     Unloadable,
+    /// HIP finds no code for this GPU in the object.
+    Refused,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,9 +54,9 @@ impl Reply {
     }
 
     pub fn decode(line: &str) -> Option<Self> {
-        use Status::{Done, Failed, OutOfMemory, Unloadable, WrongResult};
+        use Status::{Done, Failed, OutOfMemory, Refused, Unloadable, WrongResult};
         let (name, detail) = line.split_once(MARK)?.1.split_once(' ')?;
-        let status = [Done, Failed, WrongResult, OutOfMemory, Unloadable]
+        let status = [Done, Failed, WrongResult, OutOfMemory, Unloadable, Refused]
             .into_iter()
             .find(|status| format!("{status:?}") == name)?;
         Some(Self::new(status, detail))

@@ -1,6 +1,12 @@
 //! The `builtin` workload: one small shape for each geometry that speech and image models share.
 
+#[cfg(test)]
+mod tests;
+
 use crate::probe::shape::{Axis, Direction, Dtype, Shape};
+
+/// The release whose shapes these are. Records hold it, so other upgrades leave a cache warm.
+pub const LAST_CHANGED_IN: &str = "0.1.0";
 
 const CHANNELS: u32 = 16;
 /// Output sizes past the tiles for which MIOpen has special kernels, in one, two and three dimensions.

@@ -13,6 +13,7 @@ pub enum Code {
     WarmupDue,
     WarmupElsewhere,
     WarmupFailed,
+    WarmupNeedless,
     WarmupSkipped,
     WarmupTimeout,
     WorkloadEmpty,

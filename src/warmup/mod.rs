@@ -1,46 +1,44 @@
-//! The warm-up: whether it is due, and when it runs.
+//! The warm-up: compiling the server's kernels before its first request needs them.
+//!
+//! `plan.rs` lists the jobs, `due.rs` decides which must run, and `run.rs` runs them. A job is
+//! either MIOpen's shapes (`replay.rs`) or the user's program (`command.rs`).
 
-mod attempt;
 mod builtin;
 mod code;
 mod collapse;
 mod command;
+mod databases;
+mod done_list;
 mod driver_line;
+mod due;
 mod heal;
+mod plan;
 mod pool;
 mod record;
 mod replay;
+mod run;
+mod shapes;
 mod sqlite;
 mod workload;
 
 use crate::base::findings::{Advice, Findings};
-use crate::base::{files, text};
 use crate::cache::Caches;
 use crate::environment::Environment;
-use crate::gpu::{Model, Verdict};
+use crate::gpu::Verdict;
 use crate::host::mounts;
-use crate::image::{Image, Program};
+use crate::image::Image;
 use crate::probe::Budget;
 use crate::root::User;
 use crate::settings::{Settings, WarmupMode, Workload};
 use crate::sys::process;
 use code::Code;
-use heal::Depth;
+use databases::Depth;
+use due::Due;
+use plan::{Job, Work};
 use record::Record;
-use replay::Shapes;
-use std::path::PathBuf;
+use shapes::Shapes;
 
-/// The work that one record is about.
-struct Job {
-    work: Work,
-    record: PathBuf,
-}
-
-enum Work {
-    /// MIOpen's shapes, on one GPU model.
-    Shapes(Model),
-    Command,
-}
+const MORE_TIME: &str = "raise --warmup-timeout; with --warmup background, nothing waits for it";
 
 /// When the work that is due runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,11 +56,8 @@ pub struct Warmup<'start> {
     environment: &'start Environment,
     budget: &'start Budget,
     is_on_gpu: bool,
-    jobs: Vec<Job>,
-    /// Changes when the work does, without reading any workload.
-    workload: String,
-    /// Whether work that failed earlier is due again.
-    retries_failures: bool,
+    jobs: Vec<Job<'start>>,
+    ignores_backoff: bool,
 }
 
 impl<'start> Warmup<'start> {
@@ -75,101 +70,67 @@ impl<'start> Warmup<'start> {
         environment: &'start Environment,
         budget: &'start Budget,
     ) -> Self {
-        let is_on_gpu = verdict.is_gpu();
-        let (jobs, workload) = (Vec::new(), String::new());
-        let mut warmup = Self {
+        Self {
             user,
             image,
             caches,
             settings,
             environment,
             budget,
-            is_on_gpu,
-            jobs,
-            workload,
-            retries_failures: false,
-        };
-        if !is_on_gpu {
-            return warmup;
+            is_on_gpu: verdict.is_gpu(),
+            jobs: plan::jobs(user, image, caches, verdict, settings, environment),
+            ignores_backoff: false,
         }
-        let miopen = image.stack().and_then(|stack| stack.miopen.as_deref());
-        let job = |work: Work, subject: &str| Job {
-            work,
-            record: Record::path(environment, caches, &format!("{subject} {}", caches.build)),
-        };
-        let mut models = verdict.models.iter().filter(|model| model.can_warm);
-        let command = &settings.warmup_command;
-        if command.is_empty() {
-            warmup.jobs = models
-                .filter(|_| miopen.is_some())
-                .map(|model| job(Work::Shapes(model.clone()), &model.key))
-                .collect();
-            let stamps = settings.workload.iter().map(|source| match source {
-                Workload::Builtin => format!("builtin {}", env!("CARGO_PKG_VERSION")),
-                Workload::File(path) => format!("{path:?} {:?}", files::stamp(path)),
-            });
-            warmup.workload = format!("{}, tune {}", text::join(stamps, ", "), settings.tune);
-        } else if verdict.models.is_empty() || models.next().is_some() {
-            let keys = text::join(verdict.models.iter().map(|model| &model.key), ", ");
-            warmup.jobs = vec![job(Work::Command, &format!("command {keys}"))];
-            // Hashed, since its arguments may hold a secret. Any of them may be a script.
-            let program = Program::find(user, &[command[0].clone().into()], environment).path;
-            let scripts = program
-                .into_iter()
-                .chain(command[1..].iter().map(PathBuf::from))
-                .filter(|path| path.is_file());
-            let facts = format!(
-                "{command:?} {:?}",
-                scripts.map(|path| files::stamp(&path)).collect::<Vec<_>>()
-            );
-            warmup.workload = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(facts.as_bytes()));
-        }
-        warmup
     }
 
     /// Repairs the damage that a quick look finds, whether or not a warm-up follows.
     pub fn heal_quickly(&self, findings: &mut Findings) {
         if self.is_on_gpu {
-            heal::run(self.caches, Depth::Quick, true, findings);
+            heal::repair(self.caches, Depth::Quick, findings);
         }
     }
 
     pub fn heal_deeply(&self, findings: &mut Findings) {
         if self.is_on_gpu {
-            heal::run(self.caches, Depth::Deep, true, findings);
+            heal::repair(self.caches, Depth::Deep, findings);
         }
     }
 
     pub fn report_damage(&self, findings: &mut Findings) {
         if self.is_on_gpu {
-            heal::run(self.caches, Depth::Deep, false, findings);
+            heal::report(self.caches, findings);
         }
     }
 
     /// What the `warmup` setting makes of the work that is due.
     pub fn timing(&self, findings: &mut Findings) -> Timing {
-        let mode = self.settings.warmup;
-        if mode == WarmupMode::Off || !self.is_due() {
+        let timing = match self.settings.warmup {
+            WarmupMode::Off => return Timing::Never,
+            WarmupMode::Background => Timing::Background,
+            WarmupMode::Auto | WarmupMode::Before => Timing::Before,
+        };
+        if self.reason_to_skip().is_some() || !self.announce_backoffs_and_find_work(findings) {
             return Timing::Never;
         }
-        if mode == WarmupMode::Auto && !mounts::persists(&self.caches.kernels) {
-            let cause = format!(
-                "no warm-up, because the cache in {} ends with the container",
-                self.caches.kernels.display()
-            );
+        if self.settings.warmup == WarmupMode::Auto && !mounts::persists(&self.caches.kernels) {
+            let folder = self.caches.kernels.display();
+            let cause =
+                format!("no warm-up, because the cache in {folder} ends with the container");
             let fix = "mount a volume, and name a folder in it with --cache-dir";
             findings.note(Code::CacheNotPersistent, Advice::new(cause, fix));
             return Timing::Never;
         }
-        if mode == WarmupMode::Background {
-            Timing::Background
-        } else {
-            Timing::Before
-        }
+        timing
     }
 
     /// Says whether a start would warm, and what is wrong with the workload.
     pub fn report_due_work(&self, findings: &mut Findings) {
+        if let Some(reason) = self.reason_to_skip() {
+            findings.note(
+                Code::WarmupNeedless,
+                format!("no warm-up, because {reason}"),
+            );
+        }
         if self.timing(findings) == Timing::Never {
             return;
         }
@@ -179,22 +140,13 @@ impl<'start> Warmup<'start> {
         findings.note(Code::WarmupDue, "the next start warms the cache");
     }
 
-    /// Does all that is not done, whatever the `warmup` setting says. Tells whether it succeeded.
-    pub fn run_all(&mut self, verdict: &mut Verdict, findings: &mut Findings) -> bool {
-        self.retries_failures = true;
-        let is_done = if self.is_due() {
-            self.run(findings)
-        } else {
-            let state = if self.jobs.is_empty() {
-                "there is nothing to warm"
-            } else {
-                "the cache is warm already"
-            };
-            findings.note(Code::Warmed, state);
-            true
-        };
-        self.fail_verdict_if_command_failed(verdict, findings);
-        is_done && verdict.models.iter().all(|model| model.can_warm)
+    /// Does the work that is due. A warm-up command that fails spoils the verdict.
+    pub fn run_before_server(&self, verdict: &mut Verdict, findings: &mut Findings) -> bool {
+        let summary = self.run(findings);
+        if let Some(failure) = summary.command_failure {
+            verdict.fail(failure);
+        }
+        summary.is_complete
     }
 
     /// For a process of its own, beside the server.
@@ -203,37 +155,85 @@ impl<'start> Warmup<'start> {
         self.run(findings);
     }
 
-    /// A warm-up command that failed spoils the verdict, unless the warm-up is off.
-    pub fn weigh_into(&self, verdict: &mut Verdict, findings: &mut Findings) {
-        if self.settings.warmup != WarmupMode::Off {
-            self.fail_verdict_if_command_failed(verdict, findings);
+    /// Does all that is not done, whatever the `warmup` setting says. Tells whether it succeeded.
+    pub fn run_all(&mut self, verdict: &mut Verdict, findings: &mut Findings) -> bool {
+        self.ignores_backoff = true;
+        let mut is_complete = true;
+        if self.jobs.is_empty() {
+            findings.note(Code::Warmed, "there is nothing to warm");
+        } else if self.announce_backoffs_and_find_work(findings) {
+            is_complete = self.run_before_server(verdict, findings);
+        } else {
+            findings.note(Code::Warmed, "the cache is warm already");
         }
+        is_complete && verdict.models.iter().all(|model| model.can_warm)
     }
 
-    fn fail_verdict_if_command_failed(&self, verdict: &mut Verdict, findings: &mut Findings) {
-        for job in self
-            .jobs
-            .iter()
-            .filter(|job| matches!(job.work, Work::Command))
-        {
-            let record = Record::load(&job.record, self.caches);
-            if let Some(failure) = record.and_then(|record| record.failure(&self.workload)) {
-                findings.problem(
-                    Code::WarmupCommandFailed,
-                    Advice::new(&failure, "`rocm-init warm` runs it again"),
-                );
+    /// Spoils the verdict if the warm-up command failed when it last ran, unless the warm-up is off.
+    pub fn weigh_into(&self, verdict: &mut Verdict, findings: &mut Findings) {
+        if self.settings.warmup == WarmupMode::Off {
+            return;
+        }
+        for job in &self.jobs {
+            if let Work::Command(_) = job.work
+                && let Some(failure) = self.current_record(job).and_then(Record::failure)
+            {
+                findings.problem(Code::WarmupCommandFailed, command::advice(&failure));
                 verdict.fail(failure);
             }
         }
     }
 
-    fn is_due(&self) -> bool {
-        !self.jobs.iter().all(|job| self.is_settled(job))
+    /// Why `auto` leaves out MIOpen's shapes, if the server is known to have no use for them.
+    fn reason_to_skip(&self) -> Option<String> {
+        let settings = self.settings;
+        let is_auto = settings.warmup == WarmupMode::Auto;
+        if !is_auto || !self.is_on_gpu || !settings.warmup_command.is_empty() {
+            return None;
+        }
+        if self.image.loads_miopen() == Some(false) {
+            return Some("none of the server's libraries loads MIOpen".into());
+        }
+        // Some such models have an encoder for sound or images, which a workload file would show.
+        let has_file = settings
+            .workload
+            .iter()
+            .any(|source| matches!(source, Workload::File(_)));
+        let framework = self.image.framework()?;
+        (framework.serves_language_models() && !has_file).then(|| {
+            format!(
+                "{framework} serves language models, which need none of the builtin convolutions"
+            )
+        })
     }
 
-    fn is_settled(&self, job: &Job) -> bool {
-        Record::load(&job.record, self.caches).is_some_and(|record| {
-            record.is_settled(&self.workload, self.retries_failures, self.budget.timeout)
-        })
+    /// Tells whether any job is due now.
+    fn announce_backoffs_and_find_work(&self, findings: &mut Findings) -> bool {
+        let mut has_work = false;
+        for job in &self.jobs {
+            match self.due(job) {
+                Due::Now => has_work = true,
+                Due::Never => {}
+                Due::Later(notice) => {
+                    let cause = format!("{} keeps timing out, so {notice}", job.work);
+                    findings.warning(Code::WarmupTimeout, Advice::new(cause, MORE_TIME));
+                }
+            }
+        }
+        has_work
+    }
+
+    fn due(&self, job: &Job<'_>) -> Due {
+        let record = self.current_record(job);
+        let backoff = record.as_ref().and_then(Record::backoff);
+        let notice = backoff.and_then(|backoff| backoff.notice(self.budget));
+        let progress = record.as_ref().map(|record| &record.progress);
+        Due::of(progress, notice.filter(|_| !self.ignores_backoff))
+    }
+
+    /// The job's record, unless the work has changed since.
+    fn current_record(&self, job: &Job<'_>) -> Option<Record> {
+        let record = Record::load(&job.record, self.caches)?;
+        (record.workload == job.work.stamp(self.settings, &record.outputs)).then_some(record)
     }
 }

@@ -3,42 +3,43 @@
 #[cfg(test)]
 mod tests;
 
-use super::heal;
+use super::databases;
 use crate::base::files;
-use crate::cache::{Caches, state};
+use crate::cache::Caches;
+use crate::cache::state::{self, key};
 use crate::environment::{Environment, table};
 use crate::host;
+use crate::probe::Backoff;
+use crate::settings::Settings;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 const KIND: &str = "warm";
-pub const MAX_STALLS: u32 = 2;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Progress {
-    #[default]
     Started,
     Complete,
-    /// Some of the work failed, and would fail again.
+    /// Some or all of the work failed.
     Failed {
         detail: String,
     },
     /// `stalls` counts the timeouts in a row that got nothing done.
     TimedOut {
         stalls: u32,
-        timeout: Duration,
+        backoff: Option<Backoff>,
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    /// The workload files with their sizes and times, or the command.
+    /// The work's stamp.
     pub workload: String,
+    /// The positions of a command's arguments that name a file which it writes.
+    #[serde(default)]
+    pub outputs: Vec<usize>,
     pub progress: Progress,
     boot_id: String,
     /// MIOpen's files, and the size that each must still have.
@@ -46,129 +47,93 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn path(environment: &Environment, caches: &Caches, subject: &str) -> PathBuf {
-        let variables = table::affecting_kernels(environment);
-        state::path(&caches.state(), KIND, &format!("{subject} {variables:?}"))
+    pub fn path(subject: &str, caches: &Caches, environment: &Environment) -> PathBuf {
+        let variables = key::texts(&table::affecting_kernels(environment));
+        let key = format!("{subject} {} {variables}", caches.build);
+        state::path(&caches.state(), KIND, &key)
     }
 
-    pub fn new(caches: &Caches, workload: &str, progress: Progress, tuned: bool) -> Self {
-        // A kernel database only grows. A find-db is rewritten, so it only has to be there.
-        let kernels = heal::kernel_databases(caches)
-            .into_iter()
-            .filter_map(|path| {
-                Some((
-                    path.strip_prefix(&caches.kernels)
-                        .ok()?
-                        .to_str()?
-                        .to_owned(),
-                    files::stamp(&path)?.0,
-                ))
-            });
-        let finds = heal::find_databases(caches)
-            .into_iter()
-            .filter(|_| tuned)
-            .filter_map(|path| {
-                Some((
-                    path.file_name()?.to_str()?.to_owned(),
-                    files::stamp(&path)?.0.min(1),
-                ))
-            });
+    pub fn new(
+        workload: String,
+        outputs: Vec<usize>,
+        progress: Progress,
+        caches: &Caches,
+        settings: &Settings,
+    ) -> Self {
+        // A kernel database only grows.
+        let mut files = sizes(&caches.kernels, databases::of_kernels(caches));
+        if settings.tune {
+            // A find-db is rewritten, so it only has to be there.
+            for (name, size) in sizes(&caches.database, databases::of_finds(caches)) {
+                files.push((name, size.min(1)));
+            }
+        }
         Self {
-            workload: workload.to_owned(),
+            workload,
+            outputs,
             progress,
             boot_id: host::boot_id(),
-            files: kernels.chain(finds).collect(),
+            files,
         }
     }
 
     /// The record, unless the files that it vouches for are gone.
     pub fn load(path: &Path, caches: &Caches) -> Option<Self> {
-        state::load::<Self>(path).filter(|record| {
-            record.files.iter().all(|(name, size)| {
-                let folder = if name.ends_with(".ukdb") {
-                    &caches.kernels
-                } else {
-                    &caches.database
-                };
-                files::stamp(&folder.join(name)).is_some_and(|stamp| stamp.0 >= *size)
-            })
-        })
-    }
-
-    /// Whether another try at this workload would gain nothing. A reboot or `warm` gives a failure one.
-    pub fn is_settled(&self, workload: &str, retries_failures: bool, allowed: Duration) -> bool {
-        let is_current = || !retries_failures && self.boot_id == host::boot_id();
-        self.workload == workload
-            && match self.progress {
-                Progress::Started => false,
-                Progress::Complete => true,
-                Progress::Failed { .. } => is_current(),
-                Progress::TimedOut { stalls, timeout } => {
-                    stalls >= MAX_STALLS && allowed <= timeout && is_current()
-                }
+        let record: Self = state::load(path)?;
+        for (name, least) in &record.files {
+            let folder = if name.ends_with(databases::KERNELS_ENDING) {
+                &caches.kernels
+            } else {
+                &caches.database
+            };
+            let (size, ..) = files::stamp(&folder.join(name))?;
+            if size < *least {
+                return None;
             }
+        }
+        Some(record)
     }
 
-    /// What failed in this workload since the host booted.
-    pub fn failure(self, workload: &str) -> Option<String> {
-        let Progress::Failed { detail } = self.progress else {
-            return None;
-        };
-        (self.workload == workload && self.boot_id == host::boot_id()).then_some(detail)
+    /// What failed, if that was since the host booted.
+    pub fn failure(self) -> Option<String> {
+        match self.progress {
+            Progress::Failed { detail } if self.boot_id == host::boot_id() => Some(detail),
+            _ => None,
+        }
     }
 
-    /// A try that was killed names no file, so its list holds only while some kernels are there.
+    /// An attempt that was killed names no file, so its list holds only while some kernels are there.
     pub fn vouches_for_shapes(&self, caches: &Caches) -> bool {
-        !self.files.is_empty() || !heal::kernel_databases(caches).is_empty()
+        !self.files.is_empty() || !databases::of_kernels(caches).is_empty()
     }
 
     pub fn stalls(&self) -> u32 {
-        if let Progress::TimedOut { stalls, .. } = self.progress {
-            stalls
-        } else {
-            0
+        match self.progress {
+            Progress::TimedOut { stalls, .. } => stalls,
+            _ => 0,
         }
     }
+
+    pub fn backoff(&self) -> Option<&Backoff> {
+        match &self.progress {
+            Progress::TimedOut { backoff, .. } => backoff.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// Each file's path below `folder`, and its size.
+fn sizes(folder: &Path, paths: Vec<PathBuf>) -> Vec<(String, u64)> {
+    let entry = |path: &PathBuf| {
+        let name = path.strip_prefix(folder).ok()?.to_str()?;
+        let (size, ..) = files::stamp(path)?;
+        Some((name.to_owned(), size))
+    };
+    paths.iter().filter_map(entry).collect()
 }
 
 pub fn forget_all(caches: &Caches) {
     for name in files::names_starting(&caches.state(), &format!("{KIND}-")) {
         let _ = fs::remove_file(caches.state().join(name));
-    }
-}
-
-/// The shapes that are done, one line each, written as they finish so that a kill loses none.
-pub struct DoneList {
-    lines: HashSet<String>,
-    file: Option<File>,
-}
-
-impl DoneList {
-    /// Without `keep`, the list starts afresh.
-    pub fn open(record: &Path, keep: bool) -> Self {
-        let path = record.with_extension("done");
-        if !keep {
-            let _ = fs::remove_file(&path);
-        }
-        let text = files::open(&path)
-            .and_then(|(file, _)| std::io::read_to_string(file))
-            .unwrap_or_default();
-        Self {
-            lines: text.lines().map(str::to_owned).collect(),
-            file: state::open_to_append(&path).ok(),
-        }
-    }
-
-    pub fn contains(&self, line: &str) -> bool {
-        self.lines.contains(line)
-    }
-
-    pub fn add(&mut self, line: String) {
-        // A line that is lost costs only one shape again.
-        let _ = self
-            .file
-            .as_mut()
-            .map(|file| file.write_all(format!("{line}\n").as_bytes()));
-        self.lines.insert(line);
     }
 }

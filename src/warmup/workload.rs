@@ -5,7 +5,7 @@ mod lines;
 #[cfg(test)]
 mod tests;
 
-use super::Code;
+use super::{Code, databases};
 use crate::base::files;
 use crate::base::findings::{Advice, Findings};
 use crate::base::text;
@@ -56,13 +56,31 @@ pub fn read(path: &Path, findings: &mut Findings) -> Vec<Shape> {
         findings.note(Code::WorkloadTraining, message);
     }
     if file.shapes.is_empty() {
-        let fix = "run the server once with MIOPEN_ENABLE_LOGGING_CMD=1, and save its stderr";
+        let fix = fix_for_no_shapes(path);
         findings.warning(
             Code::WorkloadEmpty,
             Advice::new(format!("the workload {shown} holds no shape"), fix),
         );
     }
     file.shapes
+}
+
+/// MIOpen keeps a perf-db beside the find-db, and only the find-db's keys are shapes.
+fn fix_for_no_shapes(path: &Path) -> String {
+    const PERF_DB_ENDINGS: [&str; 2] = [".udb.txt", ".udb"];
+    let name = path.to_string_lossy();
+    if !PERF_DB_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        return "run the server once with MIOPEN_ENABLE_LOGGING_CMD=1, and save its stderr".into();
+    }
+    let whole = std::path::absolute(path).unwrap_or_default();
+    let folder = whole.parent().unwrap_or(&whole);
+    let beside = databases::ending_in(folder, databases::FINDS_ENDING);
+    let find_db = if beside.is_empty() {
+        format!("*{}", databases::FINDS_ENDING)
+    } else {
+        text::join(beside.iter().map(|path| path.display()), " or ")
+    };
+    format!("this is MIOpen's perf-db; name the find-db beside it, {find_db}")
 }
 
 #[derive(Default)]

@@ -67,16 +67,48 @@ fn progress_survives_a_kill() {
 }
 
 #[test]
-fn two_timeouts_without_progress_end_the_retries() {
+fn two_stalls_make_starts_back_off_until_there_is_more_time() {
     let mut sim = Sim::new();
-    sim.workload(SHAPE).env("ROCM_INIT_WARMUP_TIMEOUT=1ms");
+    sim.workload(SHAPE).env("ROCM_INIT_VERIFY=off");
+    sim.env("SIM_FAULT=hang").env("ROCM_INIT_WARMUP_TIMEOUT=2s");
     sim.run("rocm-init echo served")
         .printed("served")
         .logged("the next start goes on");
-    sim.run("rocm-init true").logged("later starts skip it");
-    sim.run("rocm-init true").exited(0).never_mentions("warm");
-    sim.run("rocm-init --warmup-timeout 10m true")
+    sim.run("rocm-init true").logged("starts skip it");
+    sim.run("rocm-init true")
+        .exited(0)
+        .logged("starts skip it")
+        .never_mentions("warming");
+    sim.env("SIM_FAULT=")
+        .run("rocm-init --warmup-timeout 10m true")
         .logged("warmed");
+}
+
+#[test]
+fn a_small_tmp_is_named_and_the_next_start_warms() {
+    let mut sim = Sim::new();
+    sim.workload(SHAPE).env("ROCM_INIT_VERIFY=off");
+    let script = "mount -t tmpfs -o size=300k small /tmp; exec rocm-init true";
+    sim.command(&["sh", "-ec", script])
+        .succeed()
+        .logged("/tmp has only")
+        .never_mentions("warmed");
+    sim.run("rocm-init true")
+        .logged("warmed")
+        .never_mentions("warning");
+}
+
+#[test]
+fn a_variable_that_changes_the_solvers_warms_again_and_a_folder_does_not() {
+    let mut sim = Sim::new();
+    sim.workload(SHAPE).run("rocm-init true").logged("warmed");
+    sim.env("TRITON_CACHE_DIR=/tmp/triton")
+        .run("rocm-init true")
+        .exited(0)
+        .never_mentions("warming");
+    sim.env("MIOPEN_DEBUG_CONV_DIRECT_NAIVE_CONV_FWD=0")
+        .run("rocm-init true")
+        .logged("warming");
 }
 
 #[test]
@@ -133,38 +165,6 @@ fn a_warm_up_command_runs_once_in_place_of_the_shapes() {
 }
 
 #[test]
-fn a_failing_warm_up_command_spoils_the_verdict_until_warm_passes() {
-    let mut sim = Sim::new();
-    sim.env("ROCM_INIT_WARMUP_COMMAND=test -d /app/data/ready");
-    sim.run("rocm-init printenv ROCM_INIT_DEVICE")
-        .exited(0)
-        .printed("gpu")
-        .logged("exit status: 1");
-    sim.run("rocm-init health")
-        .exited(1)
-        .printed("the warm-up command test failed");
-    sim.run("rocm-init --gpu require true")
-        .exited(125)
-        .never_mentions("running the warm-up command");
-    fs::create_dir(sim.path("ready")).unwrap();
-    sim.run("rocm-init warm").exited(0);
-    sim.run("rocm-init health").exited(0);
-}
-
-#[test]
-fn a_hanging_warm_up_command_is_killed_and_spoils_nothing() {
-    let mut sim = Sim::new();
-    sim.env("ROCM_INIT_WARMUP_COMMAND=sleep 1000")
-        .env("ROCM_INIT_WARMUP_TIMEOUT=100ms");
-    let script = "echo left=$(grep -ls ^sleep /proc/[0-9]*/cmdline)";
-    sim.command(&["rocm-init", "--gpu", "require", "sh", "-c", script])
-        .succeed()
-        .has("left", "")
-        .logged("timed out");
-    sim.run("rocm-init health").exited(0);
-}
-
-#[test]
 fn the_workers_fit_the_cores_and_the_memory_limit() {
     let probes = |limit: &str, cores: &str| {
         let mut sim = Sim::new();
@@ -176,7 +176,7 @@ fn the_workers_fit_the_cores_and_the_memory_limit() {
             .command(&["sh", "-ec", &script])
             .succeed()
             .stderr
-            .matches("started the probe")
+            .matches("started the probe: Compile")
             .count()
     };
     // The first probe is replaced after one shape.
@@ -193,15 +193,14 @@ fn the_workers_fit_the_cores_and_the_memory_limit() {
 #[test]
 fn a_probe_that_keeps_crashing_or_cannot_load_never_stops_the_server() {
     let mut sim = Sim::new();
+    sim.workload(SHAPE).env("ROCM_INIT_VERIFY=off");
     let crash = "while :; do kill -SEGV $(grep -ls ^rocm-init-probe /proc/[0-9]*/cmdline | cut -d / -f 3); done 2>&-";
     let script = format!("{crash} & exec rocm-init echo served");
     sim.command(&["sh", "-c", &script])
         .succeed()
         .printed("served")
         .logged("the probe died of SIGSEGV");
-    sim.run("rocm-init --log-level debug true")
-        .exited(0)
-        .never_mentions("started the probe");
+    sim.run("rocm-init true").exited(0).logged("warmed");
 
     fs::write(sim.path("libMIOpen.so"), "not a library").unwrap();
     sim.env("ROCM_INIT_ROCM_PATH=/app/data");

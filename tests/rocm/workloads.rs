@@ -122,9 +122,11 @@ fn bad_and_oversized_shapes_are_reported_and_the_rest_run() {
         .logged("/app/data/workload.txt:2")
         .logged(oversized)
         .logged("MiB free");
-    sim.run("rocm-init --log-level debug true")
+    // The GPU may have more room by now.
+    sim.run("rocm-init true")
         .exited(0)
-        .never_mentions("started the probe");
+        .logged("with 1 shape\n")
+        .logged("MiB free");
 }
 
 #[test]

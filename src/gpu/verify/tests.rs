@@ -2,7 +2,6 @@ use super::{Check, Outcome};
 use crate::cache::state::{decode, tests::survives_storage_but_not_damage};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use std::time::Duration;
 
 const STORED: [(&str, Outcome); 6] = [
     ("passed", Outcome::Passed),
@@ -20,10 +19,10 @@ proptest! {
     fn a_check_loads_whole_or_not_at_all(
         (_, outcome) in select(&STORED[..]),
         (detail, boot_id) in ("(?s).*", ".*"),
-        timeout: Duration,
+        shortage_fix: Option<String>,
         cut: Index,
     ) {
-        survives_storage_but_not_damage(Check { outcome, detail, boot_id, timeout }, cut)?;
+        survives_storage_but_not_damage(Check { outcome, detail, shortage_fix, boot_id, backoff: None }, cut)?;
     }
 }
 
@@ -33,14 +32,14 @@ fn version_1_checks_still_load() {
         let text = format!(
             r#"{{"version":1,"record":{{"outcome":"{name}","detail":"d","boot_id":"b","timeout":{{"secs":30,"nanos":0}}}}}}"#
         );
-        let timeout = Duration::from_secs(30);
         assert_eq!(
             decode(&text),
             Some(Check {
                 outcome,
                 detail: "d".into(),
                 boot_id: "b".into(),
-                timeout
+                shortage_fix: None,
+                backoff: None
             })
         );
     }

@@ -1,15 +1,16 @@
 use super::{Progress, Record};
 use crate::cache::state::{decode, tests::survives_storage_but_not_damage};
 use proptest::prelude::*;
-use std::time::Duration;
 
 fn progress() -> impl Strategy<Value = Progress> {
     prop_oneof![
         Just(Progress::Started),
         Just(Progress::Complete),
         any::<String>().prop_map(|detail| Progress::Failed { detail }),
-        any::<(u32, Duration)>()
-            .prop_map(|(stalls, timeout)| Progress::TimedOut { stalls, timeout }),
+        any::<u32>().prop_map(|stalls| Progress::TimedOut {
+            stalls,
+            backoff: None
+        }),
     ]
 }
 
@@ -21,9 +22,10 @@ proptest! {
         (workload, boot_id) in ("(?s).*", ".*"),
         progress in progress(),
         files in proptest::collection::vec(any::<(String, u64)>(), 0..4),
+        outputs: Vec<usize>,
         cut: prop::sample::Index,
     ) {
-        survives_storage_but_not_damage(Record { workload, progress, boot_id, files }, cut)?;
+        survives_storage_but_not_damage(Record { workload, outputs, progress, boot_id, files }, cut)?;
     }
 }
 
@@ -42,7 +44,7 @@ fn version_1_records_still_load() {
             r#"{"timed-out":{"stalls":2,"timeout":{"secs":30,"nanos":0}}}"#,
             Progress::TimedOut {
                 stalls: 2,
-                timeout: Duration::from_secs(30),
+                backoff: None,
             },
         ),
     ] {
@@ -54,6 +56,7 @@ fn version_1_records_still_load() {
             decode(&text),
             Some(Record {
                 workload: "w".into(),
+                outputs: Vec::new(),
                 progress,
                 boot_id: "b".into(),
                 files

@@ -6,3 +6,4 @@ mod doctor;
 mod rig;
 mod stacks;
 mod verify;
+mod warmup;

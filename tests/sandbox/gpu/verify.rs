@@ -2,6 +2,9 @@
 
 use super::rig::{Rig, container, steering, target};
 
+/// Stands in for waiting ten minutes.
+pub const END_BACKOFFS: &str =
+    r#"find /data -name '*.json' -exec sed -i 's/"until":[0-9]*/"until":1/' {} +"#;
 const HIDDEN: &str = "CUDA=-1 HIP=-1 ROCR=-1";
 
 #[test]
@@ -68,7 +71,13 @@ fn a_definite_failure_fails_health_and_require_but_one_witness_hides_nothing() {
             .exited(125)
             .logged(cause)
             .lacks("PATH");
-        assert_eq!(sandbox.probe_runs(), 1);
+        // Each but `health` has asked anew.
+        assert_eq!(sandbox.probe_runs(), 3);
+        sandbox
+            .fault("none")
+            .serve("ROCM_INIT_GPU=require")
+            .never_mentions("warning");
+        sandbox.run("rocm-init health").exited(0);
     }
 }
 
@@ -88,13 +97,13 @@ fn a_failure_is_blamed_on_the_users_override_or_on_selinux() {
 #[test]
 fn a_hang_a_full_gpu_and_an_unloadable_library_are_no_witnesses() {
     for (fault, phrase) in [
-        ("hang", "timed out after 1s"),
+        ("hang", "timed out after 2s"),
         ("full", "hipErrorOutOfMemory"),
         ("unloadable", "--rocm-path"),
     ] {
         let mut sandbox = container("gfx803", "gfx1201");
         match fault {
-            "hang" => sandbox.env("ROCM_INIT_WARMUP_TIMEOUT=1s"),
+            "hang" => sandbox.env("ROCM_INIT_WARMUP_TIMEOUT=2s"),
             "unloadable" => sandbox.write("/opt/rocm/lib/librocblas.so.5", "no library"),
             _ => &sandbox,
         };
@@ -113,10 +122,11 @@ fn a_hang_a_full_gpu_and_an_unloadable_library_are_no_witnesses() {
             .run("rocm-init doctor")
             .exited(0)
             .printed("doubtful");
-        sandbox
-            .serve("ROCM_INIT_LOG_LEVEL=debug")
-            .logged(phrase)
-            .never_mentions("started the probe");
+        let again = sandbox.serve("ROCM_INIT_LOG_LEVEL=debug");
+        assert_eq!(
+            again.logged(phrase).mentions("started the probe"),
+            fault != "hang"
+        );
     }
 }
 
@@ -128,6 +138,35 @@ fn a_longer_timeout_tries_a_hung_gpu_again() {
         .serve("ROCM_INIT_WARMUP_TIMEOUT=100ms")
         .logged("timed out");
     sandbox.fault("none").serve("").never_mentions("warning");
+}
+
+#[test]
+fn starts_back_off_from_a_hang_for_minutes_and_say_so() {
+    let mut sandbox = container("gfx1201", "gfx1201");
+    sandbox.env("ROCM_INIT_WARMUP_TIMEOUT=2s");
+    let notice = "timed out after 2s; starts skip it for the next 10 min";
+    sandbox.fault("hang").serve("").logged(notice);
+    let start = || sandbox.serve("ROCM_INIT_LOG_LEVEL=debug");
+    start().logged(notice).never_mentions("started the probe");
+    sandbox.prepare(END_BACKOFFS);
+    start().logged("started the probe");
+    sandbox
+        .run("rocm-init warm --log-level debug")
+        .logged("started the probe");
+}
+
+#[test]
+fn a_model_that_another_left_no_time_is_checked_at_the_next_start() {
+    let mut sandbox = container("gfx1100 gfx1201", "gfx1100 gfx1201");
+    sandbox.env("ROCM_INIT_WARMUP_TIMEOUT=3s");
+    sandbox
+        .fault("hang")
+        .serve("")
+        .logged("could not check gfx1201");
+    sandbox
+        .serve("")
+        .logged("could not check gfx1100")
+        .never_mentions("could not check gfx1201");
 }
 
 #[test]
@@ -159,9 +198,12 @@ fn the_fall_to_the_cpu_takes_missing_files_and_a_failed_probe() {
     );
     sandbox.run("rocm-init health").exited(1);
     sandbox.run("rocm-init --gpu require true").exited(125);
-    assert_eq!(sandbox.read("/control/runs"), "uid 1000, override none\n");
+    assert_eq!(
+        sandbox.read("/control/runs"),
+        "uid 1000, override none\n".repeat(3)
+    );
 
-    sandbox.fault("none").run("rocm-init warm").exited(0);
+    sandbox.fault("none");
     assert_eq!(
         steering(
             sandbox
@@ -228,19 +270,22 @@ fn a_new_gpu_image_driver_or_variable_brings_a_new_verdict() {
 }
 
 #[test]
-fn a_bad_verdict_ends_with_a_reboot_and_a_good_one_does_not() {
+fn health_forgets_a_failure_at_a_reboot_but_not_a_pass() {
     let sandbox = container("gfx1201", "gfx1201");
-    let boot = |id| {
-        sandbox
-            .write("/id", id)
-            .sh("mount --bind /id /proc/sys/kernel/random/boot_id; rocm-init true")
+    let in_boot = |id, words| {
+        let script = format!("mount --bind /id /proc/sys/kernel/random/boot_id; rocm-init {words}");
+        sandbox.write("/id", id).sh(&script)
     };
     sandbox.fault("abort");
-    boot("first").logged("SIGABRT");
+    in_boot("first", "true").logged("SIGABRT");
     sandbox.fault("none");
-    boot("first").logged("SIGABRT");
-    boot("second").never_mentions("warning");
-    boot("third").never_mentions("warning");
+    in_boot("first", "health").exited(1).printed("SIGABRT");
+    in_boot("second", "health")
+        .exited(1)
+        .printed("no start has checked");
+    in_boot("second", "true").never_mentions("warning");
+    in_boot("third", "health").exited(0);
+    in_boot("third", "true").never_mentions("warning");
     assert_eq!(sandbox.probe_runs(), 2);
 }
 
@@ -257,17 +302,6 @@ fn health_rechecks_the_nodes() {
         .chmod("/dev/kfd", 0o660)
         .run("rocm-init health")
         .exited(0);
-}
-
-#[test]
-fn a_failing_warmup_command_fails_health_and_require() {
-    let mut sandbox = container("gfx1201", "gfx1201");
-    sandbox
-        .env("ROCM_INIT_WARMUP_COMMAND=false")
-        .env("ROCM_INIT_WARMUP=before");
-    sandbox.serve("").has("ROCM_INIT_DEVICE", "gpu");
-    sandbox.run("rocm-init health").exited(1);
-    sandbox.run("rocm-init --gpu require true").exited(125);
 }
 
 #[test]

@@ -1,0 +1,206 @@
+//! Does the work that is due, under the cache's lock, and records how far it got.
+
+use super::databases::Depth;
+use super::done_list::DoneList;
+use super::due::{Due, MAX_STALLS, Timeout};
+use super::plan::{Job, Work};
+use super::record::{Progress, Record};
+use super::replay::Replay;
+use super::shapes::Shapes;
+use super::{Code, MORE_TIME, Warmup, command, heal};
+use crate::base::findings::{Advice, Findings};
+use crate::cache::state::{self, Lock};
+use crate::probe::{self, Backoff};
+use std::time::Instant;
+
+/// How one attempt at a job ended.
+pub enum Ending {
+    Complete,
+    /// All but some shapes are done.
+    Skipped(Failure),
+    Broken(Failure),
+    TimedOut {
+        has_advanced: bool,
+    },
+}
+
+pub struct Failure {
+    pub detail: String,
+    /// Whether a damaged cache could be the cause.
+    pub may_be_damage: bool,
+}
+
+/// How all jobs ended.
+pub struct Summary {
+    pub is_complete: bool,
+    pub command_failure: Option<String>,
+}
+
+impl Warmup<'_> {
+    pub fn run(&self, findings: &mut Findings) -> Summary {
+        let mut summary = Summary {
+            is_complete: true,
+            command_failure: None,
+        };
+        let Some(_lock) = self.take_lock(findings) else {
+            summary.is_complete = false;
+            return summary;
+        };
+        // Read once, and only if a job needs them.
+        let mut shapes = None;
+        for job in &self.jobs {
+            // The container that held the lock may have done it.
+            if self.due(job) != Due::Now {
+                continue;
+            }
+            let ending = self.attempt_and_heal(job, &mut shapes, findings);
+            summary.is_complete &= matches!(ending, Ending::Complete | Ending::Skipped(_));
+            if let (Work::Command(_), Ending::Broken(failure)) = (&job.work, ending) {
+                summary.command_failure = Some(failure.detail);
+            }
+        }
+        summary.is_complete &= shapes.is_none_or(|shapes| !shapes.lacks_file);
+        summary
+    }
+
+    /// The shortage that explains a failure, or else `fix`.
+    pub(super) fn advise(&self, cause: String, fix: Option<&str>) -> Advice {
+        match self.shortage() {
+            Some(shortage) => Advice {
+                cause: format!("{cause}; {}", shortage.cause),
+                fix: shortage.fix,
+            },
+            None => Advice {
+                cause,
+                fix: fix.map(str::to_owned),
+            },
+        }
+    }
+
+    fn shortage(&self) -> Option<Advice> {
+        probe::shortage(self.environment, &self.caches.kernels)
+    }
+
+    fn take_lock(&self, findings: &mut Findings) -> Option<Lock> {
+        let folder = self.caches.state();
+        if let Some(lock) = Lock::take(&folder, "warm", Instant::now()) {
+            return Some(lock);
+        }
+        tracing::info!("waiting for another container that warms this cache");
+        let lock = Lock::take(&folder, "warm", self.budget.deadline());
+        if lock.is_none() {
+            let message = "another container is still warming this cache; not waiting any longer";
+            findings.note(Code::WarmupElsewhere, message);
+        }
+        lock
+    }
+
+    fn attempt_and_heal(
+        &self,
+        job: &Job<'_>,
+        shapes: &mut Option<Shapes>,
+        findings: &mut Findings,
+    ) -> Ending {
+        let known_failure = self.current_record(job).and_then(Record::failure);
+        let mut ending = self.attempt(job, shapes, findings);
+        // Reading every kernel takes long, so a failure that comes at each start is examined once.
+        if let Ending::Skipped(failure) | Ending::Broken(failure) = &ending
+            && failure.may_be_damage
+            && known_failure.as_ref() != Some(&failure.detail)
+            && heal::repair(self.caches, Depth::Deep, findings)
+        {
+            ending = self.attempt(job, shapes, findings);
+        }
+        if let Ending::TimedOut { .. } = ending {
+            // The kill may have cut a line of the find-db.
+            heal::repair(self.caches, Depth::Quick, findings);
+        }
+        ending
+    }
+
+    fn attempt(
+        &self,
+        job: &Job<'_>,
+        shapes: &mut Option<Shapes>,
+        findings: &mut Findings,
+    ) -> Ending {
+        let has_fair_share = self.budget.has_fair_share();
+        let stalls = self.current_record(job).map_or(0, |record| record.stalls());
+        let record = |progress, outputs: Vec<usize>| {
+            let stamp = job.work.stamp(self.settings, &outputs);
+            Record::new(stamp, outputs, progress, self.caches, self.settings)
+        };
+        let progress_after = |ending: &Ending, findings: &mut Findings| match ending {
+            Ending::Complete => Progress::Complete,
+            Ending::Skipped(failure) | Ending::Broken(failure) => Progress::Failed {
+                detail: failure.detail.clone(),
+            },
+            Ending::TimedOut { has_advanced } => {
+                let timeout = self.judge_timeout(*has_advanced, has_fair_share);
+                self.report_timeout(&job.work, timeout, stalls, findings)
+            }
+        };
+        match &job.work {
+            Work::Command(command) => {
+                let (ending, outputs) = command.run(self, findings);
+                let progress = progress_after(&ending, findings);
+                state::store_or_forget(&job.record, &record(progress, outputs));
+                ending
+            }
+            Work::Shapes(target) => {
+                let done = DoneList::open(&job.record, self.caches);
+                // Stamped before the files are read, so that a change meanwhile is not missed.
+                let started = record(Progress::Started, Vec::new());
+                state::store(&job.record, &started);
+                let shapes = shapes.get_or_insert_with(|| Shapes::read(self.settings, findings));
+                let ending = Replay::run(self, target, shapes, done, findings);
+                let progress = match progress_after(&ending, findings) {
+                    // So that every start says what is wrong with the file.
+                    Progress::Complete if shapes.lacks_file => Progress::Started,
+                    progress => progress,
+                };
+                let mut ended = record(progress, Vec::new());
+                ended.workload = started.workload;
+                state::store(&job.record, &ended);
+                ending
+            }
+        }
+    }
+
+    fn judge_timeout(&self, has_advanced: bool, has_fair_share: bool) -> Timeout {
+        if has_advanced {
+            Timeout::Advanced
+        } else if has_fair_share && self.shortage().is_none() {
+            Timeout::Stalled
+        } else {
+            Timeout::Starved
+        }
+    }
+
+    fn report_timeout(
+        &self,
+        work: &Work<'_>,
+        timeout: Timeout,
+        earlier_stalls: u32,
+        findings: &mut Findings,
+    ) -> Progress {
+        let stalls = timeout.stalls_after(earlier_stalls);
+        let backs_off = timeout == Timeout::Stalled && stalls >= MAX_STALLS;
+        let backoff = backs_off.then(|| Backoff::begin(self.budget));
+        let notice = backoff
+            .as_ref()
+            .and_then(|backoff| backoff.notice(self.budget));
+        let (next, fix) = match work {
+            Work::Shapes(_) => ("the next start goes on from there", MORE_TIME.to_owned()),
+            Work::Command(_) => (
+                "the next start runs it again",
+                format!("{MORE_TIME}; {}", command::IF_IT_CALLS_THE_SERVER),
+            ),
+        };
+        let limit = humantime::format_duration(self.budget.timeout);
+        let next = notice.as_deref().unwrap_or(next);
+        let cause = format!("{work} timed out after {limit}; {next}");
+        findings.warning(Code::WarmupTimeout, self.advise(cause, Some(&fix)));
+        Progress::TimedOut { stalls, backoff }
+    }
+}
