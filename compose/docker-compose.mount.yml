@@ -12,3 +12,4 @@ services:
       ROCM_INIT_USER: voicebox
       ROCM_INIT_VOLUME: /app/data,/home/voicebox/.cache/huggingface
       ROCM_INIT_CACHE_DIR: /app/data/cache
+      ROCM_INIT_HEALTH_URL: http://localhost:17493/health

@@ -36,23 +36,32 @@ spec:
           image: voicebox-rocm
           env:
             - {name: ROCM_INIT_GPU, value: require}
+            # An emptyDir ends with the pod, so the default would not warm it.
+            - {name: ROCM_INIT_WARMUP, value: before}
+            - {name: ROCM_INIT_HEALTH_URL, value: "http://localhost:17493/health"}
+            # Replace it with a request that runs your model, so that no user sends the first.
+            - {name: ROCM_INIT_WARMUP_REQUEST, value: "GET http://localhost:17493/health"}
           ports:
             - {name: http, containerPort: 17493}
           resources:
             limits:
               amd.com/gpu: 1
           securityContext: *unprivileged
+          # The pod gets no traffic until this has passed. It waits as long as ready-timeout.
           startupProbe:
-            httpGet: {path: /health, port: http}
-            periodSeconds: 5
-            failureThreshold: 60
+            exec: &health {command: [rocm-init, health]}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 900
           readinessProbe:
-            httpGet: {path: /health, port: http}
+            exec: *health
+            timeoutSeconds: 5
+          # A busy server may be slow to answer, so only a long silence restarts it.
           livenessProbe:
-            exec:
-              command: [rocm-init, health]
+            exec: *health
             periodSeconds: 30
             timeoutSeconds: 5
+            failureThreshold: 10
           volumeMounts:
             - {name: data, mountPath: /app/data}
       volumes:

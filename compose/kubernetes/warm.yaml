@@ -19,7 +19,8 @@ spec:
       initContainers:
         - name: warm
           image: voicebox-rocm
-          args: [rocm-init, warm]
+          # After `--`, the server's program, so that its own libraries are warmed.
+          args: [rocm-init, warm, --, uvicorn]
           env:
             - {name: ROCM_INIT_GPU, value: require}
             - {name: ROCM_INIT_WARMUP_TIMEOUT, value: 20m}

@@ -1,6 +1,7 @@
 //! What every suite shares. No suite uses all of it.
 #![allow(dead_code)]
 
+pub mod kubernetes;
 mod outcome;
 
 use std::path::{Path, PathBuf};

@@ -1,20 +1,11 @@
-//! The shipped manifests, as far as `podman kube play` can stand in for a cluster.
-//!
-//! Podman 4 has no Jobs, device plugins or fsGroup. So each workload's template runs as one pod,
-//! and mounts replace the plugin.
+//! The shipped manifests under `podman kube play`.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Container, Engine, Finish, Host, Image, fixture, in_checkout, wait_for};
-
-/// The claim gets a name of this test's own.
-fn read(host: &Host, manifest: &str) -> Value {
-    let text =
-        fs::read_to_string(in_checkout(&format!("compose/kubernetes/{manifest}.yaml"))).unwrap();
-    serde_yaml::from_str(&text.replace("voicebox-seed", &host.name())).unwrap()
-}
+use crate::common::kubernetes::{PodSpec, manifest};
+use crate::support::{Container, Engine, Finish, Host, Image, fixture, wait_for};
 
 fn play(host: &Host, manifest: &Value) {
     let file = host.path("manifest.yaml");
@@ -36,21 +27,26 @@ struct Pod<'a> {
 }
 
 impl<'a> Pod<'a> {
-    fn play(host: &'a Host, manifest: &str, edit: impl FnOnce(&mut Value)) -> Self {
-        let mut spec = read(host, manifest)["spec"]["template"]["spec"].clone();
-        adapt(host, &mut spec);
+    fn play(host: &'a Host, workload: &str, edit: impl FnOnce(&mut PodSpec)) -> Self {
+        let image = Image::RocmServer.provide(host);
+        let mut spec = PodSpec::new(
+            &manifest(workload, &host.name()),
+            &image,
+            &host.path("hardware"),
+        );
+        spec.mount(&host.path("fixtures"), "Directory", "/fixtures");
+        spec.env("ROCM_INIT_WORKLOAD", "/fixtures/workload.txt");
+        let variables = fs::read_to_string(fixture("story.env")).unwrap();
+        for (name, value) in variables.lines().filter_map(|line| line.split_once('=')) {
+            spec.env(name, value);
+        }
         edit(&mut spec);
 
         let pod = Self {
             host,
-            name: format!("{}-{manifest}", host.name()),
+            name: format!("{}-{workload}", host.name()),
         };
-        // Podman 4.3 can fail to remove a finished init container, so it is told to keep them.
-        let metadata = json!({"name": pod.name, "annotations": {"io.podman.annotations.init.container.type": "always"}});
-        play(
-            host,
-            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}),
-        );
+        play(host, &spec.named(&pod.name));
         pod
     }
 
@@ -65,66 +61,11 @@ impl Drop for Pod<'_> {
     }
 }
 
-fn push(list: &mut Value, item: Value) {
-    list.as_array_mut().unwrap().push(item);
-}
-
-fn adapt(host: &Host, spec: &mut Value) {
-    let hardware = [
-        "dev/kfd",
-        "dev/dri",
-        "sys/class",
-        "sys/devices/virtual",
-        "sys/module",
-    ];
-    let volume_name = |path: &str| path.replace('/', "-");
-    push(
-        &mut spec["volumes"],
-        json!({"name": "fixtures", "hostPath": {"path": host.path("fixtures")}}),
-    );
-    for path in hardware {
-        let source = host.path("hardware").join(path);
-        let kind = if path == "dev/kfd" {
-            "CharDevice"
-        } else {
-            "Directory"
-        };
-        let volume = json!({"name": volume_name(path), "hostPath": {"path": source, "type": kind}});
-        push(&mut spec["volumes"], volume);
-    }
-
-    let variables = fs::read_to_string(fixture("story.env")).unwrap();
-    let variables = variables.lines().filter_map(|line| line.split_once('='));
-    for list in ["initContainers", "containers"] {
-        for container in spec[list].as_array_mut().unwrap() {
-            container["image"] = Image::RocmServer.provide(host).into();
-            container["ports"] = json!([]); // Podman would open them on the host
-            if container["resources"]["limits"]["amd.com/gpu"] != 1 {
-                continue;
-            }
-            for path in hardware {
-                let mount = json!({"name": volume_name(path), "mountPath": format!("/{path}")});
-                push(&mut container["volumeMounts"], mount);
-            }
-            push(
-                &mut container["volumeMounts"],
-                json!({"name": "fixtures", "mountPath": "/fixtures"}),
-            );
-            for (name, value) in variables
-                .clone()
-                .chain([("ROCM_INIT_WORKLOAD", "/fixtures/workload.txt")])
-            {
-                push(&mut container["env"], json!({"name": name, "value": value}));
-            }
-        }
-    }
-}
-
 #[test]
 fn a_replica_starts_warm_from_the_jobs_cache() {
     let host = Host::new(Engine::Podman);
     host.copy(&fixture(""), "fixtures");
-    play(&host, &read(&host, "seed"));
+    play(&host, &manifest("seed", &host.name()));
     let _claim = Claim(&host);
 
     let job = Pod::play(&host, "warm", |_| {});
@@ -136,8 +77,10 @@ fn a_replica_starts_warm_from_the_jobs_cache() {
     drop((publish, job));
 
     let replica = Pod::play(&host, "server", |spec| {
-        spec["containers"][0]["args"] =
-            json!(["/fixtures/story.sh", "layers", "/fixtures/layers.txt"]);
+        spec.main()["args"] = json!(["/fixtures/story.sh", "layers", "/fixtures/layers.txt"]);
+        // The stand-in speaks no HTTP. The `servers` suite plays this manifest with a server that does.
+        spec.env("ROCM_INIT_HEALTH_URL", " ");
+        spec.env("ROCM_INIT_WARMUP_REQUEST", " ");
     });
     let server = replica.container("server");
     let logs = server.ready();

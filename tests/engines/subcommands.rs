@@ -2,7 +2,11 @@
 
 use crate::support::{Engine, Finish, Host, Image, Run, owner, wait_for};
 
-const SERVE: &[&str] = &["sh", "-c", "uvicorn; echo ready; exec sleep 600"];
+const SERVE: &[&str] = &[
+    "sh",
+    "-c",
+    "uvicorn; touch /tmp/health; httpd -p 127.0.0.1:17493 -h /tmp; echo ready; exec sleep 600",
+];
 
 on_both_engines!(
     exec_gives_the_servers_identity_and_environment,
@@ -10,6 +14,8 @@ on_both_engines!(
     doctor_in_a_running_container_prints_json,
     healthcheck_passes_with_a_gpu,
     healthcheck_fails_without_a_gpu,
+    healthcheck_fails_while_the_server_does_not_answer,
+    subcommands_see_the_starts_flags_on_a_read_only_root,
 );
 
 fn exec_gives_the_servers_identity_and_environment(host: &Host) {
@@ -79,13 +85,33 @@ fn healthcheck_passes_with_a_gpu(host: &Host) {
     assert_eq!(health(host, host.run(Image::Server).gpu()), "healthy");
 }
 
+fn healthcheck_fails_while_the_server_does_not_answer(host: &Host) {
+    let mut run = host.run(Image::Server);
+    run.gpu()
+        .flags("--env=ROCM_INIT_HEALTH_URL=http://localhost:17493/missing");
+    assert_eq!(health(host, &mut run), "unhealthy");
+}
+
+fn subcommands_see_the_starts_flags_on_a_read_only_root(host: &Host) {
+    let mut run = host.run(Image::Server);
+    run.flags("--read-only --tmpfs=/tmp --entrypoint=rocm-init");
+    let container = run
+        .command(&[&["--user=1500", "--cpu", "--"], SERVE].concat())
+        .detach();
+    container.ready();
+    container.exec(&["rocm-init", "health"]).exited(0);
+    container
+        .exec(&["rocm-init", "exec", "uvicorn"])
+        .has("uid", "1500");
+}
+
 fn healthcheck_fails_without_a_gpu(host: &Host) {
     assert_eq!(health(host, &mut host.run(Image::Server)), "unhealthy");
 }
 
 fn health(host: &Host, run: &mut Run) -> String {
     run.flag("--health-cmd=rocm-init health")
-        .flags("--health-interval=1s --health-retries=1");
+        .flags("--health-interval=1s --health-retries=3 --health-start-period=1ms");
     let container = run.command(SERVE).detach();
     container.ready();
     wait_for("a health check", || {

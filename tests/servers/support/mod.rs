@@ -18,6 +18,7 @@
 mod compose;
 mod container;
 mod engine;
+pub mod healthy;
 mod http;
 mod image;
 mod rig;
