@@ -26,6 +26,7 @@ mod common;
 mod drop_in;
 mod hardware_report;
 mod kubernetes;
+mod recipes;
 mod rootless;
 mod start_modes;
 mod story;
