@@ -6,7 +6,7 @@ use crate::base::findings::Findings;
 use crate::base::{log, text};
 use crate::environment::Environment;
 use crate::folders::Writes;
-use crate::gpu::{Probing, Verdict};
+use crate::gpu::{Probing, State, Verdict};
 use crate::ready;
 use crate::settings::CommandLine;
 use anyhow::Result;
@@ -25,6 +25,10 @@ pub fn health(mut line: CommandLine) -> Result<i32> {
 
     let (status, state) = match gpu_fault(&verdict).or_else(|| ready::fault(user, settings)) {
         Some(fault) => (1, format!("unhealthy: {fault}")),
+        None if verdict.state == State::Doubtful => (
+            0,
+            format!("healthy: {}, which could not be checked", verdict.summary),
+        ),
         None => (0, format!("healthy: {}", verdict.summary)),
     };
     log::print(&(text::printable(&state) + "\n"))?;

@@ -35,8 +35,7 @@ pub fn start(mut line: CommandLine, signals: Inherited) -> Result<i32> {
     ready::check_bodies(user, settings)?;
 
     let warmup = server.warmup(&verdict, env);
-    let mut helpers = Vec::from_iter(warm(&server, &warmup, findings));
-    warmup.weigh_into(&mut verdict, findings);
+    let mut helpers = Vec::from_iter(warm(&server, &warmup, &mut verdict, findings));
     verdict.enforce(settings)?;
 
     if let Some(watcher) = ready::watcher(user, settings, &server.caches, began.elapsed()) {
@@ -55,7 +54,7 @@ fn judge(server: &Server<'_>, env: &mut Environment, findings: &mut Findings) ->
     // Someone who opens a shell should not wait for the GPU.
     let is_shell = server.image.program.is_interactive_shell;
     let probing = if is_shell {
-        Probing::Never
+        Probing::Skipped
     } else {
         Probing::Recorded
     };
@@ -70,6 +69,7 @@ fn judge(server: &Server<'_>, env: &mut Environment, findings: &mut Findings) ->
 fn warm<'start>(
     server: &Server<'_>,
     warmup: &'start Warmup<'_>,
+    verdict: &mut Verdict,
     findings: &mut Findings,
 ) -> Option<Helper<'start>> {
     warmup.heal_quickly(findings);
@@ -81,7 +81,7 @@ fn warm<'start>(
             warmup.run_in_background(&mut Findings::logged())
         })),
         Timing::Before => {
-            warmup.run(findings);
+            warmup.run_before_server(verdict, findings);
             None
         }
         Timing::Never => None,
