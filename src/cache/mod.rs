@@ -1,5 +1,6 @@
 //! Where the GPU caches live.
 
+pub mod bundles;
 mod code;
 mod kernels;
 mod settle;

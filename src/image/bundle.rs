@@ -204,3 +204,6 @@ impl<'bytes> Fields<'bytes> {
         self.array().map(u64::from_le_bytes)
     }
 }
+
+#[cfg(test)]
+mod tests;

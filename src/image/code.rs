@@ -4,4 +4,6 @@
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
     CrlfScript,
+    NoCCompiler,
+    TorchCompanion,
 }

@@ -72,7 +72,7 @@ pub(super) const TABLE: [Row; 12] = [
         serves_language_models: true,
         ..USUAL
     },
-    // PyTorch: caffe2/CMakeLists.txt, and the preferred chips of hipBLASLt in aten/src/ATen/Context.cpp.
+    // PyTorch: caffe2/CMakeLists.txt, and getHipblasltPreferredArchs in aten/src/ATen/cuda/detail/CUDAHooks.cpp.
     Row {
         framework: Framework::PyTorch,
         name: "PyTorch",

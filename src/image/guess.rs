@@ -11,23 +11,28 @@ use std::path::{Path, PathBuf};
 const USUAL_VENVS: [&str; 5] = [".venv", "venv", "/opt/venv", "/venv", "/opt/conda"];
 const SYSTEM_PREFIXES: [&str; 2] = ["/usr/local", "/usr"];
 
-/// The first likely environment with a GPU package, or else the Python on `PATH`.
+/// The first likely environment with a GPU package, or else the first venv, or else the Python on `PATH`.
 pub fn python(program: &Program, environment: &Environment) -> Option<Python> {
     let library_path = environment.paths("PYTHONPATH");
     if library_path.iter().any(|site| has_gpu_package(site)) {
         return Some(guessed(library_path[0].clone(), None, library_path));
     }
-    for prefix in likely_prefixes(program, environment) {
-        for version in versions_in(&prefix) {
-            let mut sites = sites_in(&prefix, &version);
+    let prefixes = likely_prefixes(program, environment);
+    for prefix in &prefixes {
+        for version in versions_in(prefix) {
+            let mut sites = sites_in(prefix, &version);
             sites.retain(|site| files::exists(site));
             if sites.iter().any(|site| has_gpu_package(site)) {
                 let sites = [library_path, sites].concat();
-                return Some(guessed(prefix, Some(version), sites));
+                return Some(guessed(prefix.clone(), Some(version), sites));
             }
         }
     }
-    let interpreter = program::locate(Path::new("python3"), environment)?;
+    let is_venv = |prefix: &&PathBuf| files::exists(prefix.join("pyvenv.cfg"));
+    let interpreter = match prefixes.iter().find(is_venv) {
+        Some(venv) => venv.join("bin/python"),
+        None => program::locate(Path::new("python3"), environment)?,
+    };
     let mut python = Python::of_interpreter(&interpreter, environment)?;
     python.is_certain = false;
     Some(python)

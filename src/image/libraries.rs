@@ -134,8 +134,13 @@ impl Libraries {
         found
     }
 
-    /// `installed` has the main framework first.
-    pub fn of_python(python: &Python, installed: &[Installed], environment: &Environment) -> Self {
+    /// `installed` has the main framework first. `named` is the server on PyTorch that the command is, if any.
+    pub fn of_python(
+        python: &Python,
+        installed: &[Installed],
+        named: Option<Framework>,
+        environment: &Environment,
+    ) -> Self {
         let Some(main) = installed.first() else {
             return Self::unknown(environment);
         };
@@ -152,8 +157,9 @@ impl Libraries {
             found.open(library);
         }
         // With two frameworks, it is unknown whose kernels the server will run.
+        let is_named = named.is_some() && main.framework == Framework::PyTorch;
         let has_kernels = |one: &Installed| one.framework.row().needs_own_code;
-        if has_kernels(main) && !installed[1..].iter().any(has_kernels) {
+        if is_named || (has_kernels(main) && !installed[1..].iter().any(has_kernels)) {
             found.with_code.extend(found.roots.first().cloned());
         }
         found

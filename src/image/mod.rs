@@ -9,6 +9,7 @@ mod device_code;
 mod elf;
 mod frameworks;
 mod guess;
+mod hints;
 mod kernel_files;
 mod libraries;
 mod linker_cache;
@@ -27,13 +28,14 @@ pub use {
     device_code::{BundleKey, DeviceCode, Memory},
     frameworks::Framework,
     obstacle::Obstacle,
-    program::{Program, Runs, running_command},
+    program::{Program, Runs},
     python::{Package, Python},
     stack::{Layout, Stack, has_wsl_library},
     targets::Targets,
     torch::{Torch, TorchBuild},
 };
 
+use crate::base::findings::Findings;
 use crate::environment::Environment;
 use crate::root::User;
 use crate::settings::Settings;
@@ -174,8 +176,18 @@ impl<'start> Image<'start> {
         obstacle::in_loading(self)
     }
 
+    /// Adds what may go wrong in the server's Python, but may as well never matter.
+    pub fn add_hints(&self, findings: &mut Findings) {
+        hints::check_torch_companions(self, findings);
+        hints::check_c_compiler(self, findings);
+    }
+
+    fn named_server(&self) -> Option<Framework> {
+        Framework::of_command(self.program.name())
+    }
+
     fn frameworks(&self) -> Vec<Framework> {
-        let mut frameworks = Vec::from_iter(Framework::of_command(self.program.name()));
+        let mut frameworks = Vec::from_iter(self.named_server());
         if self.is_native_server() {
             frameworks.extend(self.libraries().framework);
         }
@@ -185,7 +197,7 @@ impl<'start> Image<'start> {
 
     /// Whether the command is itself a server with no Python, and not just some program that may start one.
     fn is_native_server(&self) -> bool {
-        let named = Framework::of_command(self.program.name());
+        let named = self.named_server();
         match self.runs() {
             _ if named == Some(Framework::Ollama) => true,
             Runs::Native(_) => {
@@ -222,11 +234,13 @@ impl<'start> Image<'start> {
     fn libraries(&self) -> &Libraries {
         let environment = &self.environment;
         self.libraries.get_or_init(|| match self.runs() {
-            _ if Framework::of_command(self.program.name()) == Some(Framework::Ollama) => {
+            _ if self.named_server() == Some(Framework::Ollama) => {
                 Libraries::of_ollama(&self.program, environment)
             }
             Runs::Native(program) => Libraries::of_native(program, environment),
-            Runs::Python(python) => Libraries::of_python(python, self.installed(), environment),
+            Runs::Python(python) => {
+                Libraries::of_python(python, self.installed(), self.named_server(), environment)
+            }
             Runs::Unknown => Libraries::unknown(environment),
         })
     }

@@ -7,7 +7,6 @@ use crate::base::findings::{Advice, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::root::User;
-use crate::settings::{CommandLine, is_rocm_init};
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -189,20 +188,4 @@ fn module(arguments: &[OsString]) -> Option<String> {
     let mut options = options.take_while(|word| word.as_bytes().starts_with(b"-"));
     let position = options.position(|word| word == "-m")?;
     Some(arguments.get(position + 1)?.to_str()?.to_owned())
-}
-
-/// PID 1 belongs to the server's user, so this is read only after the drop, and only as a hint.
-pub fn running_command(_: &User) -> Option<Vec<OsString>> {
-    let line = std::fs::read("/proc/1/cmdline").ok()?;
-    let words = line
-        .strip_suffix(&[0])?
-        .split(|&byte| byte == 0)
-        .map(|word| OsStr::from_bytes(word).to_owned());
-    let mut command: Vec<_> = words.collect();
-    while let Some(position) = command.iter().position(|word| is_rocm_init(word)) {
-        command = CommandLine::parse(command.split_off(position + 1))
-            .ok()?
-            .command;
-    }
-    Some(command)
 }

@@ -223,7 +223,7 @@ fn version_of(hip: &Path) -> Option<String> {
     Some(text::join(numbers.split('.').take(2), "."))
 }
 
-fn is_same_release(first: &str, second: &str) -> bool {
+pub(super) fn is_same_release(first: &str, second: &str) -> bool {
     let mut pairs = first.split('.').zip(second.split('.')).take(2);
     pairs.all(|(first, second)| first == second)
 }

@@ -121,7 +121,7 @@ impl Targets {
 fn hipblaslt(image: &Image<'_>) -> Option<Source> {
     let environment = &image.environment;
     let is_declined = environment.text("TORCH_BLAS_PREFER_HIPBLASLT").as_deref() == Some("0");
-    if is_declined || !image.knows_libraries() || !image.uses(Framework::PyTorch) {
+    if is_declined || image.libraries().with_code.is_empty() || !image.uses(Framework::PyTorch) {
         return None;
     }
     let library = image.libraries().loader.path_of("hipblaslt")?;

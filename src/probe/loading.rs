@@ -1,39 +1,36 @@
 //! Makes the probe load a library as the server would.
 
 use crate::environment::Environment;
-use crate::image::{Layout, Stack};
+use crate::image::Stack;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub struct Loading {
-    library: PathBuf,
+    /// The files to load, in order. The last is the library that the probe calls.
+    files: Vec<PathBuf>,
     environment: Environment,
 }
 
 impl Loading {
     pub fn new(environment: &Environment, stack: &Stack, library: &Path) -> Self {
+        // The probe lacks the server's run path. The loader reuses a library that is already loaded,
+        // so loading the stack's own by path keeps out those of any other ROCm.
+        let mut files = stack.files_to_load_before(library, environment);
+        files.push(library.to_owned());
+
+        // For what the stack opens only as it runs.
+        let folders = [environment.paths("LD_LIBRARY_PATH"), stack.folders.clone()].concat();
         let mut environment = environment.clone();
-        // The server finds a bundled stack through its own search path, which the probe lacks.
-        let mut folders = environment.paths("LD_LIBRARY_PATH");
-        let position = if stack.layout == Layout::System {
-            folders.len()
-        } else {
-            0
-        };
-        folders.splice(position..position, stack.folders.iter().cloned());
         if let Ok(path) = std::env::join_paths(folders) {
             environment.set("LD_LIBRARY_PATH", path, "the probe");
         }
-        Self {
-            library: library.to_owned(),
-            environment,
-        }
+        Self { files, environment }
     }
 
     /// Gives the probe its last arguments and its environment.
     pub fn apply(&self, command: &mut Command) {
         command
-            .arg(&self.library)
+            .args(&self.files)
             .env_clear()
             .envs(self.environment.iter());
     }

@@ -13,7 +13,9 @@ typedef struct miopenTensorArgument_t miopenTensorArgument_t;
 ";
 
 /// What the headers call the probe's constants and fields. The values come from the source.
-const C_NAMES: [(&str, &str); 11] = [
+const C_NAMES: [(&str, &str); 13] = [
+    ("INVALID_IMAGE", "hipErrorInvalidImage"),
+    ("NO_BINARY_FOR_GPU", "hipErrorNoBinaryForGpu"),
     ("OUT_OF_MEMORY", "hipErrorOutOfMemory"),
     ("HOST_TO_DEVICE", "hipMemcpyHostToDevice"),
     ("DEVICE_TO_HOST", "hipMemcpyDeviceToHost"),

@@ -1,4 +1,4 @@
-//! Loading a ROCm library, and the HIP calls that both tasks need.
+//! Loading a ROCm library, and the HIP calls that all tasks need.
 #![allow(unsafe_code)]
 
 use super::protocol::{Reply, Status};
@@ -59,7 +59,7 @@ pub fn load(path: &OsStr) -> Result<&'static Library, Reply> {
     Ok(Box::leak(Box::new(library)))
 }
 
-fn check(call: &str, code: c_int) -> Result<(), Reply> {
+pub fn check(call: &str, code: c_int) -> Result<(), Reply> {
     let name = match code {
         0 => return Ok(()),
         OUT_OF_MEMORY => "hipErrorOutOfMemory",

@@ -1,5 +1,6 @@
 //! The probe: the only code that loads ROCm. It runs as the final user, in a process of its own.
 
+mod code;
 mod gemm;
 mod hip;
 mod miopen;
@@ -15,17 +16,22 @@ use protocol::{Reply, Status, Task};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 
-/// Takes `TASK DEVICE LIBRARY`.
+/// Takes `TASK DEVICE [FIRST]... LIBRARY`. Each FIRST is loaded before the library, which then uses it.
 pub fn main(arguments: &[OsString]) {
-    let [task, device, library] = arguments else {
-        return send(Err(Reply::new(
-            Status::Unloadable,
-            "usage: TASK DEVICE LIBRARY",
-        )));
+    let [task, device, first @ .., library] = arguments else {
+        let usage = "usage: TASK DEVICE [FIRST]... LIBRARY";
+        return send(Err(Reply::new(Status::Unloadable, usage)));
     };
+    if let Err(reply) = first.iter().try_for_each(|path| hip::load(path).map(drop)) {
+        return send(Err(reply));
+    }
     let device = device.to_string_lossy().parse().unwrap_or(0);
     match Task::named(&task.to_string_lossy()) {
         Some(Task::Verify) => send(gemm::verify(library, device)),
+        Some(Task::Load) => {
+            let request = io::stdin().lines().next().and_then(Result::ok);
+            send(code::load(library, device, &request.unwrap_or_default()));
+        }
         Some(task) => serve(library, device, task == Task::Tune),
         None => send(Err(Reply::new(Status::Unloadable, "unknown task"))),
     }

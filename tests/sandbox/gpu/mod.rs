@@ -3,6 +3,7 @@
 mod access;
 mod choice;
 mod doctor;
+mod libraries;
 mod rig;
 mod stacks;
 mod verify;

@@ -1,0 +1,291 @@
+//! Following a command to its own libraries, with small ELF files in the places of real ones.
+
+use super::rig::{Rig, container, host};
+use crate::common::Finish;
+use crate::support::Sandbox;
+use serde_json::{Value, json};
+use std::process::Command;
+
+const SITE: &str = "/srv/env/lib/python3.12/site-packages";
+
+/// An offload bundle with no code in it.
+fn bundle(targets: &str) -> Vec<u8> {
+    let targets: Vec<_> = targets.split_whitespace().collect();
+    let mut bytes = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
+    bytes.extend(targets.len().to_le_bytes());
+    for target in targets {
+        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
+        bytes.extend([0, 8, id.len()].map(usize::to_le_bytes).concat());
+        bytes.extend(id.as_bytes());
+    }
+    bytes
+}
+
+/// Builds an ELF file. Each word of `facts` is a library that it needs, a target, or an option of the linker.
+fn elf(sandbox: &Sandbox, path: &str, facts: &str) {
+    let scratch = tempfile::tempdir().unwrap();
+    let cc = || {
+        let mut command = Command::new("cc");
+        command
+            .current_dir(&scratch)
+            .args(["-shared", "-nostdlib", "-Wl,--no-as-needed"]);
+        command
+    };
+    let (mut link, mut targets) = (cc(), String::new());
+    for word in facts.split_whitespace() {
+        if word.starts_with("lib") {
+            let soname = format!("-Wl,-soname,{word}");
+            cc().args(["-xassembler", "/dev/null", &soname, "-o", word])
+                .succeed();
+            link.arg(word);
+        } else if word.starts_with('-') {
+            link.arg(format!("-Wl,{word}"));
+        } else {
+            targets += &format!("{word} ");
+        }
+    }
+    let source = match targets.as_str() {
+        "" => "",
+        _ => ".section .hip_fatbin, \"a\"\n.incbin \"bundle\"\n",
+    };
+    std::fs::write(scratch.path().join("bundle"), bundle(&targets)).unwrap();
+    std::fs::write(scratch.path().join("code.s"), source).unwrap();
+    link.args(["code.s", "-o", "out"]).succeed();
+    let built = std::fs::read(scratch.path().join("out")).unwrap();
+    sandbox.write(path, built).chmod(path, 0o755);
+}
+
+fn report(sandbox: &Sandbox, variables: &str, command: &str) -> Value {
+    let outcome = sandbox.run(&format!(
+        "{variables} rocm-init doctor --verify off --json -- {command}"
+    ));
+    serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{error} in {outcome}"))
+}
+
+fn targets(report: &Value) -> String {
+    let names = report["stack"]["targets"].as_array().unwrap().iter();
+    Vec::from_iter(names.map(|name| name.as_str().unwrap())).join(" ")
+}
+
+fn codes(report: &Value) -> String {
+    let findings = report["findings"].as_array().unwrap().iter();
+    Vec::from_iter(findings.map(|finding| finding["code"].as_str().unwrap())).join(" ")
+}
+
+/// A venv in /srv/env, on a Python in /srv/base.
+fn venv(sandbox: &Sandbox) {
+    elf(sandbox, "/srv/base/bin/python3.12", "");
+    let settings = "home = /srv/base/bin\ninclude-system-site-packages = false\n";
+    sandbox
+        .symlink("/srv/base/bin/python3.12", "/srv/env/bin/python")
+        .write("/srv/env/pyvenv.cfg", settings)
+        .folder(SITE);
+}
+
+fn package(sandbox: &Sandbox, site: &str, name: &str, version: &str) {
+    sandbox.write(
+        &format!("{site}/{name}/version.py"),
+        format!("__version__ = '{version}'\n"),
+    );
+}
+
+const ON_ROCM: &str = "librocblas.so.5 -rpath=/opt/rocm/lib";
+
+#[test]
+fn the_targets_are_those_that_the_server_and_rocblas_share() {
+    let sandbox = container("gfx1100", "gfx906 gfx90a gfx1030 gfx1100 gfx1102");
+    for (variables, own, shared) in [
+        ("", "gfx1030 gfx1201", "gfx1030"),
+        ("", "gfx11-generic", "gfx1100 gfx1102"),
+        ("", "amdgcnspirv", "gfx906 gfx90a gfx1030 gfx1100 gfx1102"),
+        ("", "gfx906:xnack- gfx90a:xnack+", "gfx906"),
+        ("HSA_XNACK=1", "gfx90a:xnack+", "gfx90a"),
+        ("ROCM_INIT_TARGETS=gfx1201", "gfx1030", "gfx1201"),
+    ] {
+        elf(&sandbox, "/srv/server", &format!("{ON_ROCM} {own}"));
+        let report = report(&sandbox, variables, "/srv/server");
+        assert_eq!(targets(&report), shared, "{own}");
+        assert_eq!(report["server"]["own_targets_known"], true);
+    }
+}
+
+#[test]
+fn a_damaged_library_or_a_script_leaves_only_rocblass_targets() {
+    let sandbox = container("gfx1100", "gfx1030 gfx1100");
+    elf(&sandbox, "/srv/server", &format!("{ON_ROCM} gfx1030"));
+    let whole = std::fs::read(sandbox.path("/srv/server")).unwrap();
+    sandbox
+        .write("/srv/cut", &whole[..whole.len() / 2])
+        .program("/srv/start", "#!/bin/sh\nexec /srv/server\n");
+    sandbox.prepare("mkfifo /srv/libggml-hip.so");
+    for command in ["/srv/cut", "/srv/start", "env /srv/server"] {
+        let report = report(&sandbox, "", command);
+        assert_eq!(targets(&report), "gfx1030 gfx1100", "{command}");
+        assert_eq!(report["server"]["own_targets_known"], false);
+    }
+}
+
+#[test]
+fn libraries_are_found_in_the_loaders_order() {
+    let sandbox = container("gfx1100", "gfx1100");
+    for folder in ["/srv/own", "/srv/variable", "/srv/cached"] {
+        sandbox.stack(folder, "gfx1100");
+    }
+    sandbox.prepare("ldconfig /srv/cached");
+    let variable = "LD_LIBRARY_PATH=/srv/variable";
+    for (variables, options, folder) in [
+        ("", "", "/srv/cached"),
+        ("", "-rpath=$ORIGIN/../own --enable-new-dtags", "/srv/own"),
+        (
+            variable,
+            "-rpath=$ORIGIN/../own --enable-new-dtags",
+            "/srv/variable",
+        ),
+        (
+            variable,
+            "-rpath=$ORIGIN/../own --disable-new-dtags",
+            "/srv/own",
+        ),
+    ] {
+        elf(
+            &sandbox,
+            "/srv/bin/server",
+            &format!("librocblas.so.5 {options}"),
+        );
+        let report = report(&sandbox, variables, "/srv/bin/server");
+        assert_eq!(report["stack"]["folder"], folder, "{variables} {options}");
+    }
+}
+
+#[test]
+fn llama_cpp_finds_its_back_end_and_its_rocm_beside_the_real_program() {
+    let sandbox = host("gfx1100");
+    sandbox.stack("/srv/llama", "gfx1100 gfx1201");
+    elf(
+        &sandbox,
+        "/srv/llama/llama-server",
+        "libllama.so -rpath=$ORIGIN",
+    );
+    elf(
+        &sandbox,
+        "/srv/llama/libllama.so",
+        "libggml.so -rpath=$ORIGIN",
+    );
+    elf(&sandbox, "/srv/llama/libggml.so", "");
+    elf(
+        &sandbox,
+        "/srv/llama/libggml-hip.so",
+        "librocblas.so.5 -rpath=$ORIGIN gfx1100",
+    );
+    sandbox.symlink("/srv/llama/llama-server", "/usr/local/bin/serve");
+    package(
+        &sandbox,
+        "/usr/local/lib/python3.12/site-packages",
+        "torch",
+        "2.9.1+cpu",
+    );
+
+    let report = report(&sandbox, "", "serve");
+    assert_eq!(report["server"]["framework"], "llama-cpp");
+    assert_eq!(targets(&report), "gfx1100");
+    assert!(report["torch"].is_null());
+}
+
+#[test]
+fn ollama_is_judged_by_its_own_back_end() {
+    let sandbox = container("gfx1100", "gfx900");
+    elf(&sandbox, "/srv/bin/ollama", "");
+    sandbox.stack("/srv/lib/ollama/rocm", "gfx1030 gfx1100");
+    elf(
+        &sandbox,
+        "/srv/lib/ollama/rocm/libggml-hip.so",
+        "librocblas.so.5 gfx1100",
+    );
+    let report = report(&sandbox, "", "/srv/bin/ollama serve");
+    assert_eq!(report["stack"]["layout"], "ollama");
+    assert_eq!(targets(&report), "gfx1100");
+}
+
+#[test]
+fn a_python_sees_only_its_own_packages() {
+    let sandbox = container("gfx1100", "gfx1100");
+    venv(&sandbox);
+    package(
+        &sandbox,
+        "/srv/base/lib/python3.12/site-packages",
+        "torch",
+        "2.9.1+cpu",
+    );
+    sandbox
+        .symlink("/srv/base/bin/python3.12", "/usr/local/bin/python3")
+        .program("/srv/app", "#!/usr/bin/env python3\n");
+    assert!(report(&sandbox, "", "/srv/env/bin/python")["torch"].is_null());
+    for command in ["python3", "/srv/app"] {
+        let report = report(&sandbox, "", command);
+        assert_eq!(report["torch"]["build"], "cpu");
+        let python = json!({"version": "3.12", "prefix": "/srv/base", "guessed": false});
+        assert_eq!(report["server"]["python"], python);
+    }
+    sandbox.write(
+        "/srv/env/pyvenv.cfg",
+        "include-system-site-packages = true\n",
+    );
+    assert_eq!(
+        report(&sandbox, "", "/srv/env/bin/python")["torch"]["build"],
+        "cpu"
+    );
+}
+
+#[test]
+fn pytorchs_targets_count_unless_another_framework_may_be_the_server() {
+    let sandbox = host("gfx1100");
+    venv(&sandbox);
+    package(&sandbox, SITE, "torch", "2.9.1+rocm6.4");
+    let lib = format!("{SITE}/torch/lib");
+    sandbox.stack(&lib, "gfx90a gfx942 gfx1030 gfx1100 gfx1102");
+    let facts = "librocblas.so.5 libhipblaslt.so -rpath=$ORIGIN gfx90a gfx942 gfx1030 gfx1100";
+    elf(&sandbox, &format!("{lib}/libtorch_hip.so"), facts);
+    elf(&sandbox, &format!("{lib}/libhipblaslt.so"), "");
+    sandbox.kernels(&format!("{lib}/hipblaslt/library"), "gfx942");
+    let shared = |variables, command| targets(&report(&sandbox, variables, command));
+
+    // PyTorch calls hipBLASLt on gfx90a, but not on the Radeon cards.
+    assert_eq!(shared("", "/srv/env/bin/python"), "gfx942 gfx1030 gfx1100");
+    let declined = shared("TORCH_BLAS_PREFER_HIPBLASLT=0", "/srv/env/bin/python");
+    assert_eq!(declined, "gfx90a gfx942 gfx1030 gfx1100");
+
+    elf(
+        &sandbox,
+        &format!("{SITE}/jax_plugins/xla_rocm7/xla_rocm_plugin.so"),
+        "gfx1102",
+    );
+    assert_eq!(
+        shared("", "/srv/env/bin/python"),
+        "gfx90a gfx942 gfx1030 gfx1100 gfx1102"
+    );
+    assert_eq!(
+        shared("", "/srv/env/bin/python -m vllm.entrypoints.cli"),
+        "gfx942 gfx1030 gfx1100"
+    );
+}
+
+#[test]
+fn doctor_names_a_companion_of_another_build_and_a_missing_c_compiler() {
+    let sandbox = container("gfx1100", "gfx1100");
+    venv(&sandbox);
+    package(&sandbox, SITE, "torch", "2.9.1+rocm6.4");
+    let found = |variables| codes(&report(&sandbox, variables, "/srv/env/bin/python"));
+    for (version, is_odd) in [
+        ("0.24.1+cu128", true),
+        ("0.24.1+rocm7.2", true),
+        ("0.24.1+rocm6.4", false),
+        ("0.24.0a0+b919bd0", false),
+    ] {
+        package(&sandbox, SITE, "torchvision", version);
+        assert_eq!(found("").contains("torch-companion"), is_odd, "{version}");
+    }
+    assert!(!found("PATH=/usr/local/bin").contains("no-c-compiler"));
+    sandbox.folder(&format!("{SITE}/triton/backends/amd"));
+    assert!(found("PATH=/usr/local/bin").contains("no-c-compiler"));
+    assert!(!found("PATH=/usr/local/bin CC=/usr/bin/true").contains("no-c-compiler"));
+}
