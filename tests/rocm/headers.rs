@@ -13,7 +13,8 @@ typedef struct miopenTensorArgument_t miopenTensorArgument_t;
 ";
 
 /// What the headers call the probe's constants and fields. The values come from the source.
-const C_NAMES: [(&str, &str); 13] = [
+const C_NAMES: [(&str, &str); 14] = [
+    ("INVALID_VALUE", "hipErrorInvalidValue"),
     ("INVALID_IMAGE", "hipErrorInvalidImage"),
     ("NO_BINARY_FOR_GPU", "hipErrorNoBinaryForGpu"),
     ("OUT_OF_MEMORY", "hipErrorOutOfMemory"),

@@ -8,6 +8,8 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::ptr;
 
+// HIP 6 refuses with the first of these, and HIP 7 with the second.
+const INVALID_VALUE: c_int = 1;
 const INVALID_IMAGE: c_int = 200;
 const NO_BINARY_FOR_GPU: c_int = 209;
 const MAX_BUNDLE_BYTES: usize = 256 << 20;
@@ -28,7 +30,7 @@ pub fn load(hip_library: &OsStr, device: c_int, request: &str) -> Result<(), Rep
     // SAFETY: one pointer is to a live local, and the bundle is whole and never freed.
     let code = unsafe { (modules.hipModuleLoadData)(&raw mut module, bundle.as_ptr().cast()) };
     let mut result = hip::check("hipModuleLoadData", code);
-    if let (Err(reply), INVALID_IMAGE | NO_BINARY_FOR_GPU) = (&mut result, code) {
+    if let (Err(reply), INVALID_VALUE | INVALID_IMAGE | NO_BINARY_FOR_GPU) = (&mut result, code) {
         reply.status = Status::Refused;
     }
     result

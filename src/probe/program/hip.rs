@@ -62,6 +62,7 @@ pub fn load(path: &OsStr) -> Result<&'static Library, Reply> {
 pub fn check(call: &str, code: c_int) -> Result<(), Reply> {
     let name = match code {
         0 => return Ok(()),
+        1 => "hipErrorInvalidValue",
         OUT_OF_MEMORY => "hipErrorOutOfMemory",
         98 => "hipErrorInvalidDeviceFunction",
         100 => "hipErrorNoDevice",
