@@ -9,4 +9,5 @@ mod caches;
 mod defaults;
 mod ready;
 mod stacks;
+mod story;
 mod verdict;

@@ -11,8 +11,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{Device, Engine, Finish, Image, Outcome, http, wait_for};
-use crate::common::PATIENCE;
 
+/// Only there to turn a hang into a failure. A warm-up may take minutes on a busy machine.
+const LONGEST_START: Duration = Duration::from_secs(900);
 /// Short, because the benchmark's times include it.
 const POLL: Duration = Duration::from_millis(5);
 
@@ -83,7 +84,7 @@ impl Container {
     /// Waits until `/health` answers, or else until the container ends.
     #[track_caller]
     pub fn comes_up(&mut self) -> bool {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + LONGEST_START;
         while self.send("GET /health", "").is_err() {
             if !self.is_running() {
                 return false;
