@@ -1,11 +1,9 @@
 #!/bin/sh
-# What people use today, between tini and gosu.
+# What people use today between tini and gosu, written to start as few programs as it can.
 set -e
 [ -n "${HSA_OVERRIDE_GFX_VERSION-}" ] || unset HSA_OVERRIDE_GFX_VERSION
-for node in /dev/kfd /dev/dri/renderD*; do
-    GPU_GROUPS="${GPU_GROUPS-} $(stat -c %g "$node")"
-done
+GPU_GROUPS=$(stat -c %g /dev/kfd /dev/dri/renderD*)
 export GPU_GROUPS MIOPEN_USER_DB_PATH=/app/data/db MIOPEN_CUSTOM_CACHE_DIR=/app/data/kernels MIOPEN_FIND_MODE=FAST
-mkdir -p "$MIOPEN_USER_DB_PATH" "$MIOPEN_CUSTOM_CACHE_DIR"
+[ -d "$MIOPEN_USER_DB_PATH" ] || mkdir -p "$MIOPEN_USER_DB_PATH" "$MIOPEN_CUSTOM_CACHE_DIR"
 chown -R voicebox: /app/data
 exec /peers/gosu voicebox "$@"

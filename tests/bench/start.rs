@@ -6,14 +6,14 @@ use std::fs;
 use std::process::Command;
 
 const ROUNDS: usize = 1000;
-const SCRIPT: &str = "/peers/tini -s -- /peers/entrypoint.sh /bin/true";
+const SCRIPT: &str = "/peers/tini-static -s -- /peers/entrypoint.sh";
 const OURS: &str =
     "/usr/local/bin/rocm-init -s --user voicebox --volume /app/data --cache-dir /app/data/cache";
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 pub fn without_gpu() {
     let ours = "/usr/local/bin/rocm-init -s";
-    let peers = "/peers/tini -s -- /peers/gosu voicebox /bin/true";
+    let peers = "/peers/tini-static -s -- /peers/gosu voicebox /bin/true";
     compare(
         "init and drop, no GPU",
         "tini + gosu",
@@ -46,13 +46,32 @@ pub fn without_gpu() {
 
 /// A small volume, a cached verdict and a warm cache.
 fn warm(options: &str) -> String {
+    warm_for("/bin/true", options)
+}
+
+fn warm_for(program: &str, options: &str) -> String {
     for number in 0..20 {
         fs::write(format!("/app/data/{number}.wav"), "").unwrap();
     }
+    // `require` fails unless the test kernel passed.
     milliseconds(&mut command(&format!(
-        "{OURS} {options} --warmup-timeout 10m /bin/true"
+        "{OURS} {options} --gpu require --warmup-timeout 10m {program}"
     )));
-    format!("{OURS} {options} /bin/true")
+    format!("{OURS} {options} {program}")
+}
+
+/// In JAX's image, whose Python has been replaced by `true`: rocm-init does all that it does for that server.
+pub fn python_server() {
+    let python = "/opt/jax/bin/python";
+    compare(
+        "whole warm start of a Python server",
+        "tini + script + gosu",
+        race(
+            ROUNDS,
+            |_| (),
+            [&format!("{SCRIPT} {python}"), &warm_for(python, "")],
+        ),
+    );
 }
 
 pub fn with_gpu() {
@@ -60,7 +79,7 @@ pub fn with_gpu() {
     compare(
         "whole warm start",
         "tini + script + gosu",
-        race(ROUNDS, |_| (), [SCRIPT, &builtin]),
+        race(ROUNDS, |_| (), [&format!("{SCRIPT} /bin/true"), &builtin]),
     );
 
     let request = Command::new("sim-server")

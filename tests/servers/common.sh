@@ -17,7 +17,8 @@ describe() {
     jax) layers=(math-libraries jax) variables=(KERAS_BACKEND=jax) ;;
     cupy) layers=(math-libraries cupy) variables=(ROCM_HOME=/usr) ;;
     llama) venv= ;;
-    triton | speech | ray) ;;
+    bytecode) layers=(embeddings bytecode) venv=/opt/embeddings ;;
+    triton | speech | ray | embeddings | matting) ;;
     *) die "there is no image called $1" ;;
     esac
     variables+=("PATH=${venv:+$venv/bin:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin")

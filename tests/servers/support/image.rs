@@ -17,6 +17,12 @@ pub enum Image {
     Triton,
     /// No server: a current Ray in `/opt/ray`, and 2.46 in `/opt/ray-2.46`.
     Ray,
+    /// FastAPI, Transformers and ONNX Runtime, on the CPU. Only the benchmark installs this and the next two.
+    Embeddings,
+    /// `Embeddings`, with its packages' bytecode.
+    Bytecode,
+    /// PyMatting and Numba, on the CPU.
+    Matting,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +45,10 @@ impl Image {
             Self::Cupy => "python /srv/cupy_server.py",
             Self::Triton => "python /srv/triton_server.py",
             Self::Ray => "ray --version",
+            Self::Embeddings | Self::Bytecode => {
+                "uvicorn --app-dir /srv --no-access-log embeddings_server:app"
+            }
+            Self::Matting => "python /srv/matting_server.py",
         }
     }
 
@@ -72,6 +82,8 @@ impl Image {
             Self::Jax => is_near("error", 0.0, 0.02),
             Self::Llama => reply["content"] == " Paris",
             Self::Speech => is_near("hertz", 440.0, 20.0) && is_near("seconds", 1.0, 0.1),
+            Self::Embeddings | Self::Bytecode => reply["nearest"] == "kitten",
+            Self::Matting => is_near("share", 0.25, 0.01),
             Self::Cupy | Self::Triton | Self::Ray => false,
         }
     }
