@@ -1,5 +1,6 @@
 //! GPU targets, such as gfx1201, and what is known about each.
 
+use Form::{Card, LargeApu, SmallApu};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -9,18 +10,42 @@ pub struct Gfx {
     step: u8,
 }
 
-const INTEGRATED: [&str; 12] = [
-    "902", "909", "90c", "1013", "1033", "1035", "1036", "1103", "1150", "1151", "1152", "1153",
-];
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Card,
+    /// Part of a processor, and slower than any card beside it.
+    SmallApu,
+    /// Part of a processor, and a match for a card.
+    LargeApu,
+}
 
-/// Chips, and a target whose code needs nothing that they lack, by LLVM's feature sets.
-const SAFE_OVERRIDES: [(&[&str], &str); 6] = [
-    (&["1011", "1012", "1013"], "1010"),
-    (&["1031", "1032", "1034", "1035", "1036"], "1030"),
-    (&["1101"], "1100"),
-    (&["1103"], "1102"),
-    (&["1152", "1153"], "1150"),
-    (&["1200", "1201"], "1200"),
+/// A chip, its form, and the target that it can safely run as. Every other chip is a card with none.
+///
+/// The forms are from LLVM's AMDGPUUsage, "Processors". A target is safe if its code needs nothing
+/// that the chip lacks, by the feature sets in LLVM's AMDGPU.td.
+const CHIPS: &[(&str, Form, Option<&str>)] = &[
+    ("gfx902", SmallApu, None),
+    ("gfx909", SmallApu, None),
+    ("gfx90c", SmallApu, None),
+    ("gfx1011", Card, Some("gfx1010")),
+    ("gfx1012", Card, Some("gfx1010")),
+    ("gfx1013", SmallApu, Some("gfx1010")),
+    ("gfx1031", Card, Some("gfx1030")),
+    ("gfx1032", Card, Some("gfx1030")),
+    // It has gfx1030's features, but fails as one (ollama/ollama#3243).
+    ("gfx1033", SmallApu, None),
+    ("gfx1034", Card, Some("gfx1030")),
+    ("gfx1035", SmallApu, Some("gfx1030")),
+    ("gfx1036", SmallApu, Some("gfx1030")),
+    ("gfx1101", Card, Some("gfx1100")),
+    // gfx1100's code may need more registers than gfx1102 and gfx1103 have.
+    ("gfx1103", SmallApu, Some("gfx1102")),
+    ("gfx1150", SmallApu, None),
+    ("gfx1151", LargeApu, None),
+    ("gfx1152", SmallApu, Some("gfx1150")),
+    ("gfx1153", SmallApu, Some("gfx1150")),
+    ("gfx1200", Card, Some("gfx1201")),
+    ("gfx1201", Card, Some("gfx1200")),
 ];
 
 impl Gfx {
@@ -72,31 +97,26 @@ impl Gfx {
         format!("{}.{}.{}", self.major, self.minor, self.step)
     }
 
-    fn is_one_of(self, digits: &[&str]) -> bool {
-        digits.contains(&&self.to_string()["gfx".len()..])
+    fn row(self) -> Option<&'static (&'static str, Form, Option<&'static str>)> {
+        let name = self.to_string();
+        CHIPS.iter().find(|row| row.0 == name)
     }
 
-    pub fn is_integrated(self) -> bool {
-        self.is_one_of(&INTEGRATED)
+    pub fn form(self) -> Form {
+        self.row().map_or(Card, |row| row.1)
     }
 
     pub fn has_bf16(self) -> bool {
-        self.major >= 11
-            || (self.major == 9 && (self.minor >= 4 || self.is_one_of(&["908", "90a"])))
+        match (self.major, self.minor, self.step) {
+            // gfx908, gfx90a, and the Instinct chips from gfx940 on.
+            (9, 0, 8 | 10) | (9, 4.., _) => true,
+            (major, ..) => major >= 11,
+        }
     }
 
     /// The target that this chip can safely run as.
     pub fn safe_override(self) -> Option<Self> {
-        let (_, target) = SAFE_OVERRIDES
-            .iter()
-            .find(|(chips, _)| self.is_one_of(chips))?;
-        let target = Self::from_name(&format!("gfx{target}"))?;
-        // gfx1200 and gfx1201 have the same features, so each stands for the other.
-        Some(if target == self {
-            Self { step: 1, ..self }
-        } else {
-            target
-        })
+        Self::from_name(self.row()?.2?)
     }
 
     /// Whether people run this chip as that target, although it is not known to be safe.
@@ -105,10 +125,10 @@ impl Gfx {
             .generic()
             .is_some_and(|family| target.generic() == Some(family))
             && target < self;
-        is_older_relative && target.step == 0 && (self.major >= 10 || self.is_integrated())
+        is_older_relative && target.step == 0 && (self.major >= 10 || self.form() != Card)
     }
 
-    /// The name of the generic target whose code runs on this chip.
+    /// The name of the generic target whose code runs on this chip (LLVM's AMDGPUUsage).
     pub fn generic(self) -> Option<&'static str> {
         match (self.major, self.minor) {
             (9, 0) if !self.has_bf16() => Some("gfx9-generic"),

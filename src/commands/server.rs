@@ -47,7 +47,7 @@ impl<'start> Server<'start> {
     }
 
     pub fn survey(&self) -> Survey<'_> {
-        Survey::take(self.user, &self.image)
+        Survey::take(self.user, &self.image, self.settings)
     }
 
     /// Chooses the server's GPUs, and sets the masks and overrides that follow.

@@ -1,12 +1,19 @@
 //! The stable names of this folder's findings.
 
+use crate::image::Obstacle;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
+    ApuSkipped,
+    CardHeld,
     CpuForced,
     Gpu,
     GpuOff,
+    HostKernel,
     KernelsMissing,
+    LibraryMissing,
+    LibraryShadowed,
     MaskEmpty,
     MaskSelectsNothing,
     MasksDiffer,
@@ -14,10 +21,14 @@ pub enum Code {
     NoGpu,
     NoKernels,
     NodeDenied,
+    NodeStale,
+    OllamaNotRocm,
     OverrideMisfit,
     OverrideNeedless,
     OverrideRemoved,
     OverrideStray,
+    OverrideUnsafe,
+    RocmFaulty,
     RocmMixed,
     ShmSmall,
     TorchNotRocm,
@@ -25,4 +36,15 @@ pub enum Code {
     VerifyFailed,
     WslDetection,
     WslNoBridge,
+}
+
+impl Code {
+    pub fn of(obstacle: &Obstacle) -> Self {
+        match obstacle {
+            Obstacle::ForeignTorch { .. } => Self::TorchNotRocm,
+            Obstacle::OllamaWithoutRocm { .. } => Self::OllamaNotRocm,
+            Obstacle::MissingLibrary { .. } => Self::LibraryMissing,
+            Obstacle::ShadowedLibrary { .. } => Self::LibraryShadowed,
+        }
+    }
 }

@@ -1,116 +1,109 @@
-//! The visibility variables, read as ROCr and then HIP read them.
+//! The masks: the variables that choose GPUs. ROCr applies its own, and HIP then numbers what is left.
+
+mod read;
+
+pub use read::{given, say_none, visible};
 
 use super::topology::Gpu;
+use crate::base::text;
 use crate::environment::Environment;
 
 pub const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 pub const HIP: &str = "HIP_VISIBLE_DEVICES";
+/// HIP obeys this one if its own is unset.
 pub const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 pub const ALL: [&str; 3] = [ROCR, HIP, CUDA];
+const NONE: &str = "-1";
 
-/// The masks that are set, as `NAME="value"`.
-pub fn given(environment: &Environment) -> Vec<String> {
-    ALL.iter()
-        .filter_map(|name| {
-            Some(format!(
-                "{name}={:?}",
-                crate::base::text::excerpt(&environment.text(name)?)
-            ))
-        })
-        .collect()
+/// What a server that reads the masks itself asks of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    /// Every form here suits it, as it does PyTorch and vLLM.
+    Tolerant,
+    /// It gives each worker a ROCR mask, into which a HIP mask would no longer fit.
+    RewritesRocr,
+    /// It stops if the ROCR mask is set at all, or if the CUDA mask is and differs from HIP's.
+    RefusesRocr,
+    /// It stops if another mask is set without HIP's.
+    NeedsHip,
 }
 
-/// Whether a mask hides every GPU on purpose, whichever GPUs there are.
-pub fn say_none(environment: &Environment) -> bool {
-    let masks = [
-        environment.get(ROCR),
-        environment.get(HIP).or(environment.get(CUDA)),
-    ];
-    masks
-        .into_iter()
-        .flatten()
-        .any(|mask| mask.is_empty() || mask == "-1")
-}
-
-/// The indices of the GPUs that the server sees, in HIP's order.
-pub fn visible(environment: &Environment, gpus: &[Gpu]) -> Vec<usize> {
-    let all = (0..gpus.len()).collect();
-    let after_rocr = environment.text(ROCR).map_or(all, |mask| rocr(&mask, gpus));
-    match environment.text(HIP).or_else(|| environment.text(CUDA)) {
-        Some(mask) => hip(&mask, gpus, &after_rocr),
-        None => after_rocr,
+/// Shows the server these GPUs, in this order. It sets no CUDA mask, which would choose among NVIDIA's GPUs too.
+///
+/// HIP's mask alone is best, since a start script or a scheduler can replace it with its own.
+/// With `hide_from_rocr`, HIP never learns of the other GPUs.
+pub fn select(
+    environment: &mut Environment,
+    indices: &[usize],
+    reader: Reader,
+    hide_from_rocr: bool,
+) {
+    const REASON: &str = "the usable GPUs, best first";
+    let chosen = text::join(indices, ",");
+    if reader == Reader::RewritesRocr {
+        environment.set(ROCR, chosen, REASON);
+    } else if hide_from_rocr && reader != Reader::RefusesRocr {
+        environment.set(ROCR, chosen, REASON);
+        environment.set(HIP, text::join(0..indices.len(), ","), REASON);
+    } else {
+        environment.set(HIP, chosen, REASON);
     }
 }
 
-fn uuid(gpu: &Gpu) -> Option<String> {
-    (gpu.unique_id != 0).then(|| format!("GPU-{:016x}", gpu.unique_id))
-}
-
-/// The list ends at junk, a duplicate, or a UUID that fits no GPU or several. A gap fails the runtime.
-fn rocr(mask: &str, gpus: &[Gpu]) -> Vec<usize> {
-    let mut chosen = Vec::new();
-    for word in mask
-        .split_terminator(',')
-        .map(|word| word.trim().to_ascii_uppercase())
-    {
-        if word.is_empty() {
-            return Vec::new();
-        }
-        let index = if word.starts_with("GPU-") && word.len() > "GPU-".len() {
-            let fits = |index: &usize| {
-                uuid(&gpus[*index]).is_some_and(|uuid| uuid.to_ascii_uppercase().starts_with(&word))
-            };
-            let mut matches = (0..gpus.len()).filter(fits);
-            matches.next().filter(|_| matches.next().is_none())
-        } else {
-            // As `strtol` with base 0.
-            let (digits, base) = word.strip_prefix("0X").map_or(
-                (&*word, if word.starts_with('0') { 8 } else { 10 }),
-                |hex| (hex, 16),
-            );
-            usize::from_str_radix(digits, base).ok()
-        };
-        match index.filter(|index| *index < gpus.len() && !chosen.contains(index)) {
-            Some(index) => chosen.push(index),
-            None => break,
-        }
+/// Hides every AMD GPU, and with `sets_cuda` NVIDIA's too.
+pub fn hide_all(
+    environment: &mut Environment,
+    reader: Reader,
+    sets_cuda: bool,
+    reason: &'static str,
+) {
+    environment.set(HIP, NONE, reason);
+    if reader == Reader::RefusesRocr {
+        environment.unset(ROCR, reason);
+    } else {
+        environment.set(ROCR, NONE, reason);
     }
-    chosen
-}
-
-/// Only plain decimals count, and a duplicate is skipped.
-fn hip(mask: &str, gpus: &[Gpu], offered: &[usize]) -> Vec<usize> {
-    let find = |word: &str| {
-        if word.starts_with("GPU-") {
-            return offered
-                .iter()
-                .find(|&&index| uuid(&gpus[index]).is_some_and(|uuid| uuid.starts_with(word)));
-        }
-        offered.get(
-            word.parse()
-                .ok()
-                .filter(|number: &usize| number.to_string() == word)?,
-        )
-    };
-    let mut chosen = Vec::new();
-    for &index in mask.split(',').map_while(find) {
-        if !chosen.contains(&index) {
-            chosen.push(index);
-        }
-    }
-    chosen
-}
-
-/// Shows the server these GPUs, in this order.
-pub fn select(environment: &mut Environment, indices: &[usize], reason: &'static str) {
-    environment.set(ROCR, crate::base::text::join(indices, ","), reason);
-    for name in [HIP, CUDA] {
-        environment.set(name, crate::base::text::join(0..indices.len(), ","), reason);
+    if sets_cuda {
+        environment.set(CUDA, NONE, reason);
     }
 }
 
-pub fn hide_all(environment: &mut Environment, reason: &'static str) {
-    for name in ALL {
-        environment.set(name, "-1", reason);
+/// Puts the user's choice of GPUs into a form that the server accepts. It stays the same choice.
+pub fn suit(environment: &mut Environment, gpus: &[Gpu], reader: Reader) {
+    const REASON: &str = "the same GPUs, in the form that the server accepts";
+    let chosen = visible(environment, gpus);
+    let (has_rocr, has_hip) = (
+        environment.get(ROCR).is_some(),
+        environment.get(HIP).is_some(),
+    );
+    let cuda = environment.text(CUDA);
+
+    if reader == Reader::RefusesRocr && has_rocr {
+        let mask = mask_of(chosen);
+        environment.unset(ROCR, REASON);
+        environment.set(HIP, &mask, REASON);
+        if cuda.is_some() {
+            environment.set(CUDA, &mask, REASON);
+        }
+        return;
+    }
+    let needs_hip = matches!(reader, Reader::RefusesRocr | Reader::NeedsHip);
+    match cuda {
+        _ if has_hip => {}
+        Some(mask) if needs_hip => environment.set(HIP, mask, REASON),
+        // PyTorch only counts the entries of a lone ROCR mask, so it takes "-1" for one GPU.
+        None if has_rocr && (needs_hip || chosen.is_empty()) => {
+            environment.set(HIP, mask_of(0..chosen.len()), REASON);
+        }
+        _ => {}
+    }
+}
+
+fn mask_of(indices: impl IntoIterator<Item = usize>) -> String {
+    let mask = text::join(indices, ",");
+    if mask.is_empty() {
+        NONE.to_owned()
+    } else {
+        mask
     }
 }

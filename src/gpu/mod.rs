@@ -1,12 +1,18 @@
 //! The GPU verdict: which GPUs the server gets, or why it gets none.
 
+mod access;
 mod advice;
+mod apu;
 mod code;
 mod cpu;
+mod evidence;
 mod judge;
 mod masks;
 mod overrides;
+mod pci;
 mod plan;
+mod quirks;
+mod support;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -14,6 +20,7 @@ mod verdict;
 mod verify;
 mod weigh;
 
+pub use advice::hints;
 pub use judge::judge;
 pub use topology::Gpu;
 pub use verdict::{Model, State, Verdict};
@@ -23,9 +30,11 @@ use crate::base::files;
 use crate::base::gfx::Gfx;
 use crate::environment::OVERRIDE;
 use crate::host::nodes;
-use crate::image::{Image, Stack};
+use crate::image::Image;
 use crate::root::User;
+use crate::settings::Settings;
 use code::Code;
+use support::ServerSupport;
 use topology::Topology;
 
 /// What the final user finds of the GPUs, with the image that is to run on them.
@@ -34,15 +43,17 @@ pub struct Survey<'start> {
     pub image: &'start Image<'start>,
     pub topology: Topology,
     pub is_wsl: bool,
+    server: ServerSupport<'start>,
 }
 
 impl<'start> Survey<'start> {
-    pub fn take(user: &'start User, image: &'start Image<'start>) -> Self {
+    pub fn take(user: &'start User, image: &'start Image<'start>, settings: &Settings) -> Self {
         let mut survey = Self {
             user,
             image,
             topology: Topology::default(),
             is_wsl: false,
+            server: ServerSupport::new(image, settings),
         };
         if survey.has_kfd() {
             survey.topology = Topology::read();
@@ -57,17 +68,5 @@ impl<'start> Survey<'start> {
             .nodes()
             .first()
             .is_some_and(|node| node.path == nodes::KFD)
-    }
-}
-
-impl plan::Support for Survey<'_> {
-    fn has(&self, gfx: Gfx) -> Option<bool> {
-        self.image.stack()?.targets.has(gfx)
-    }
-
-    fn takes_overrides_per_node(&self) -> bool {
-        self.image
-            .stack()
-            .is_some_and(Stack::takes_overrides_per_node)
     }
 }

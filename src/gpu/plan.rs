@@ -1,34 +1,28 @@
 //! Chooses the GPUs and their overrides. It reads and changes only the environment.
 
-use super::Code;
+use super::support::Support;
 use super::topology::Gpu;
-use super::{Gfx, OVERRIDE, masks, overrides};
+use super::{Code, Gfx, OVERRIDE, masks, overrides};
 use crate::base::findings::{Advice, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::settings::OverrideMode;
 
-/// What the plan needs to know about the image.
-pub trait Support {
-    /// `None` if the layout is unknown.
-    fn has(&self, gfx: Gfx) -> Option<bool>;
-    fn takes_overrides_per_node(&self) -> bool;
-}
+const OVERRIDE_REASON: &str = "the image has kernels only for this close relative";
 
-/// A GPU that the server will see.
+/// A GPU, and the target that it would run as.
 #[derive(Clone, Debug)]
 pub struct Choice<'survey> {
     pub gpu: &'survey Gpu,
     /// ROCr's index for it.
     index: usize,
     pub runs_as: Option<Gfx>,
-    /// Whether the image has kernels for `runs_as`.
+    /// Whether the server has kernels for `runs_as`.
     pub has_kernels: Option<bool>,
     /// The user's variable that sets `runs_as`.
     pub users_override: Option<String>,
 }
 
-#[derive(Default)]
 pub struct Plan<'survey> {
     /// In HIP's order.
     pub visible: Vec<Choice<'survey>>,
@@ -37,27 +31,9 @@ pub struct Plan<'survey> {
     pub may_select: bool,
 }
 
-impl Choice<'_> {
-    pub fn needs_our_override(&self) -> bool {
-        self.users_override.is_none() && self.runs_as != self.gpu.gfx
-    }
-
-    fn is_supported(&self) -> bool {
-        self.has_kernels == Some(true)
-    }
-
-    /// "gfx1201", or "gfx1031 as gfx1030".
-    pub fn name(&self) -> String {
-        match self.runs_as.filter(|_| self.runs_as != self.gpu.gfx) {
-            Some(target) => format!("{} as {target}", self.gpu.name()),
-            None => self.gpu.name(),
-        }
-    }
-}
-
 pub fn plan<'survey>(
     gpus: &'survey [Gpu],
-    image: &dyn Support,
+    server: &dyn Support,
     mode: OverrideMode,
     environment: &mut Environment,
     findings: &mut Findings,
@@ -65,89 +41,94 @@ pub fn plan<'survey>(
     let indices = masks::visible(environment, gpus);
     overrides::warn_of_strays(environment, gpus, findings);
     if mode != OverrideMode::Trust {
-        overrides::remove_dangerous(
-            environment,
-            &indices
-                .iter()
-                .map(|&index| &gpus[index])
-                .collect::<Vec<_>>(),
-            findings,
-        );
+        let visible: Vec<_> = indices.iter().map(|&index| &gpus[index]).collect();
+        overrides::remove_dangerous(environment, &visible, findings);
     }
+
+    let choose = |&index: &usize| Choice::new(&gpus[index], index, server, mode, environment);
     let mut plan = Plan {
+        visible: indices.iter().map(choose).collect(),
+        hidden: Vec::new(),
         may_select: masks::given(environment).is_empty(),
-        ..Plan::default()
     };
-    for &index in &indices {
-        let gpu = &gpus[index];
-        let users = overrides::applying(environment, gpu);
-        let twin = plan.visible.iter().find(|earlier| {
-            users.is_none() && earlier.users_override.is_none() && earlier.gpu.gfx == gpu.gfx
-        });
-        let choice = twin.map_or_else(
-            || choose(gpu, index, users, image, mode),
-            |twin| Choice {
-                gpu,
-                index,
-                ..twin.clone()
-            },
-        );
-        plan.visible.push(choice);
-    }
     if mode != OverrideMode::Trust {
         plan.hide_misfits(findings);
     }
-    plan.hide_unsupported();
-    plan.set_overrides(gpus, image, environment);
+    plan.hide_behind_card();
+    plan.set_overrides(gpus, server, environment);
     // Again, for a GPU whose override this runtime could not take.
-    plan.hide_unsupported();
-    if plan.may_select {
-        // Most servers use only device 0, so the best GPU goes there.
-        if plan.visible.iter().any(Choice::is_supported) {
-            plan.visible
-                .sort_by_key(|choice| (!choice.is_supported(), choice.gpu.integrated));
-        }
-        if plan.indices() != indices {
-            plan.select(environment);
-        }
+    plan.hide_behind_card();
+    plan.put_best_first();
+    if plan.indices() != indices {
+        plan.select(server, environment);
     }
-    plan.warn_of_needless_overrides(image, findings);
+    overrides::warn_of_needless(&plan.visible, server, findings);
     plan
 }
 
-fn choose<'survey>(
-    gpu: &'survey Gpu,
-    index: usize,
-    users: Option<(String, Gfx)>,
-    image: &dyn Support,
-    mode: OverrideMode,
-) -> Choice<'survey> {
-    let mut runs_as = users.as_ref().map(|(_, target)| *target).or(gpu.gfx);
-    let mut has_kernels = runs_as.and_then(|target| image.has(target));
-    if users.is_none()
-        && has_kernels == Some(false)
-        && mode != OverrideMode::Off
-        && let Some(target) = runs_as
-            .and_then(Gfx::safe_override)
-            .filter(|&target| image.has(target) == Some(true))
-    {
-        (runs_as, has_kernels) = (Some(target), Some(true));
+impl<'survey> Choice<'survey> {
+    fn new(
+        gpu: &'survey Gpu,
+        index: usize,
+        server: &dyn Support,
+        mode: OverrideMode,
+        environment: &Environment,
+    ) -> Self {
+        let (users_override, target) = overrides::applying(environment, gpu).unzip();
+        let runs_as = target.or(gpu.gfx);
+        let mut choice = Self {
+            gpu,
+            index,
+            runs_as,
+            has_kernels: runs_as.and_then(|target| server.has(target)),
+            users_override,
+        };
+        let may_override = choice.users_override.is_none() && mode != OverrideMode::Off;
+        if may_override
+            && choice.lacks_kernels()
+            && let Some(relative) = runs_as.and_then(Gfx::safe_override)
+            && server.has(relative) == Some(true)
+        {
+            choice.runs_as = Some(relative);
+            choice.has_kernels = Some(true);
+        }
+        choice
     }
-    Choice {
-        gpu,
-        index,
-        runs_as,
-        has_kernels,
-        users_override: users.map(|(name, _)| name),
-    }
-}
 
-/// A discrete GPU that works as it is, and that one override for all would spoil.
-fn is_rival(choice: &Choice<'_>, target: Gfx) -> bool {
-    choice.is_supported()
-        && !choice.gpu.integrated
-        && !choice.needs_our_override()
-        && choice.runs_as != Some(target)
+    /// The target that it runs as, if that is not the chip itself.
+    pub fn relative(&self) -> Option<Gfx> {
+        self.runs_as.filter(|_| self.runs_as != self.gpu.gfx)
+    }
+
+    pub fn needs_our_override(&self) -> bool {
+        self.users_override.is_none() && self.relative().is_some()
+    }
+
+    pub fn lacks_kernels(&self) -> bool {
+        self.has_kernels == Some(false)
+    }
+
+    fn is_supported(&self) -> bool {
+        self.has_kernels == Some(true)
+    }
+
+    fn is_supported_card(&self) -> bool {
+        self.is_supported() && !self.gpu.integrated
+    }
+
+    /// Whether it would run as a target of another generation.
+    fn is_misfit(&self) -> bool {
+        self.runs_as
+            .is_some_and(|target| !overrides::fits(self.gpu, target))
+    }
+
+    /// "gfx1201", or "gfx1031 as gfx1030".
+    pub fn name(&self) -> String {
+        match self.relative() {
+            Some(target) => format!("{} as {target}", self.gpu.name()),
+            None => self.gpu.name(),
+        }
+    }
 }
 
 impl<'survey> Plan<'survey> {
@@ -155,138 +136,112 @@ impl<'survey> Plan<'survey> {
         self.visible.iter().map(|choice| choice.index).collect()
     }
 
-    pub fn select(&self, environment: &mut Environment) {
-        masks::select(environment, &self.indices(), "the usable GPUs, best first");
+    pub fn hide(&mut self, is_unwanted: impl Fn(&Choice<'survey>) -> bool) {
+        let unwanted = self.visible.extract_if(.., |choice| is_unwanted(choice));
+        self.hidden.extend(unwanted);
     }
 
-    pub fn hide(&mut self, unwanted: impl Fn(&Choice<'survey>) -> bool) {
-        self.hidden
-            .extend(self.visible.extract_if(.., |choice| unwanted(choice)));
+    /// Sets the masks.
+    pub fn select(&self, server: &dyn Support, environment: &mut Environment) {
+        let indices = self.indices();
+        let mut hide_from_rocr = false;
+        for choice in self.visible.iter().chain(&self.hidden) {
+            let chip = choice.gpu.gfx;
+            // HIP leaves a chip that it does not know out of its numbers, and ROCr does not.
+            let may_be_unknown = chip.and_then(|chip| server.has(chip)) != Some(true);
+            let may_shift = may_be_unknown && indices.iter().any(|&index| index > choice.index);
+            // A start script's own HIP mask must not uncover a GPU that can crash the host.
+            let applying = overrides::applying(environment, choice.gpu);
+            let is_dangerous =
+                applying.is_some_and(|(_, target)| !overrides::fits(choice.gpu, target));
+            hide_from_rocr |= may_shift || is_dangerous;
+        }
+        // A ROCR mask from an earlier call would renumber a lone HIP mask.
+        hide_from_rocr |= environment.get(masks::ROCR).is_some();
+        masks::select(environment, &indices, server.mask_reader(), hide_from_rocr);
     }
 
     /// The user's override fits only some of the GPUs.
     fn hide_misfits(&mut self, findings: &mut Findings) {
-        let is_misfit = |choice: &Choice<'_>| {
-            choice
-                .runs_as
-                .is_some_and(|target| !overrides::fits(choice.gpu, target))
-        };
-        let misfits = text::tally(
-            self.visible
-                .iter()
-                .filter(|choice| is_misfit(choice))
-                .map(|choice| choice.gpu.name()),
-        );
+        let misfits = self.visible.iter().filter(|choice| choice.is_misfit());
+        let misfits = text::tally(misfits.map(|choice| choice.gpu.name()));
         if misfits.is_empty() {
             return;
         }
         let cause = format!("{OVERRIDE} is of another generation than {misfits}");
         if self.may_select {
-            findings.warning(
-                Code::OverrideMisfit,
-                Advice::new(
-                    format!("{cause}, so the server does not get that GPU"),
-                    "remove the variable to use every GPU",
-                ),
-            );
-            self.hide(is_misfit);
+            self.hide(Choice::is_misfit);
+            let cause = format!("{cause}, so the server does not get that GPU");
+            let fix = "remove the variable to use every GPU";
+            findings.warning(Code::OverrideMisfit, Advice::new(cause, fix));
         } else {
-            let message =
+            let cause =
                 format!("{cause}, which your mask selects; using it can crash the host's kernel");
-            findings.problem(
-                Code::OverrideMisfit,
-                Advice::new(
-                    message,
-                    "remove the variable, or take that GPU out of the mask",
-                ),
-            );
+            let fix = "remove the variable, or take that GPU out of the mask";
+            findings.problem(Code::OverrideMisfit, Advice::new(cause, fix));
         }
     }
 
-    fn hide_unsupported(&mut self) {
-        if self.may_select
-            && self
-                .visible
-                .iter()
-                .any(|choice| choice.is_supported() && !choice.gpu.integrated)
-        {
-            self.hide(|choice| {
-                choice.has_kernels == Some(false)
-                    || (choice.gpu.integrated && choice.needs_our_override())
-            });
+    /// Some servers spread over every GPU that they see, and then crash or run at the slowest one's pace.
+    fn hide_behind_card(&mut self) {
+        if self.may_select && self.visible.iter().any(Choice::is_supported_card) {
+            self.hide(|choice| choice.lacks_kernels() || choice.gpu.is_small_apu);
         }
     }
 
-    fn set_overrides(&mut self, gpus: &[Gpu], image: &dyn Support, environment: &mut Environment) {
-        const REASON: &str = "the image has kernels only for this close relative";
+    /// Most servers use only device 0.
+    fn put_best_first(&mut self) {
+        if self.may_select && self.visible.iter().any(Choice::is_supported) {
+            self.visible
+                .sort_by_key(|choice| (!choice.is_supported(), choice.gpu.integrated));
+        }
+    }
+
+    fn set_overrides(&mut self, gpus: &[Gpu], server: &dyn Support, environment: &mut Environment) {
+        // If only one override is possible, a card's comes before an APU's.
         let needy = self
             .visible
             .iter()
             .filter(|choice| choice.needs_our_override());
-        let Some(target) = needy
-            .min_by_key(|choice| choice.gpu.integrated)
-            .and_then(|choice| choice.runs_as)
-        else {
+        let first = needy.min_by_key(|choice| choice.gpu.integrated);
+        let Some(target) = first.and_then(Choice::relative) else {
             return;
         };
-        let all_agree = self
+        let is_other = |choice: &Choice<'_>| choice.runs_as != Some(target);
+        let suits_visible = !self.visible.iter().any(is_other);
+        // The plain variable also reaches hidden GPUs, which ROCr still opens.
+        let suits_all = suits_visible && gpus.iter().all(|gpu| overrides::fits(gpu, target));
+        let works_as_it_is =
+            |choice: &Choice<'_>| choice.is_supported_card() && !choice.needs_our_override();
+        let spoils_a_card = self
             .visible
             .iter()
-            .all(|choice| choice.runs_as == Some(target));
-        // The plain variable also reaches hidden GPUs, which ROCr still opens.
-        let is_harmless = gpus.iter().all(|gpu| overrides::fits(gpu, target));
-        if !(all_agree && is_harmless) && image.takes_overrides_per_node() {
-            for choice in self
-                .visible
-                .iter()
-                .filter(|choice| choice.needs_our_override())
-            {
-                environment.set(
-                    &overrides::per_node_name(choice.gpu),
-                    choice.runs_as.unwrap_or(target).version(),
-                    REASON,
-                );
-            }
-        } else if all_agree
-            || (self.may_select && !self.visible.iter().any(|choice| is_rival(choice, target)))
-        {
-            self.hide(|choice| choice.runs_as != Some(target));
-            environment.set(OVERRIDE, target.version(), REASON);
+            .any(|choice| is_other(choice) && works_as_it_is(choice));
+
+        if !suits_all && server.takes_overrides_per_node() {
+            self.override_each(environment);
+        } else if suits_visible || (self.may_select && !spoils_a_card) {
+            self.hide(is_other);
+            environment.set(OVERRIDE, target.version(), OVERRIDE_REASON);
         } else {
-            for choice in self
-                .visible
-                .iter_mut()
-                .filter(|choice| choice.needs_our_override())
-            {
-                (choice.runs_as, choice.has_kernels) = (choice.gpu.gfx, Some(false));
+            self.give_up_overrides();
+        }
+    }
+
+    fn override_each(&self, environment: &mut Environment) {
+        for choice in &self.visible {
+            if let (None, Some(target)) = (&choice.users_override, choice.relative()) {
+                let name = overrides::per_node_name(choice.gpu);
+                environment.set(&name, target.version(), OVERRIDE_REASON);
             }
         }
     }
 
-    fn warn_of_needless_overrides(&self, image: &dyn Support, findings: &mut Findings) {
-        let is_native =
-            |choice: &Choice<'_>| choice.gpu.gfx.and_then(|gfx| image.has(gfx)) == Some(true);
-        let mut names: Vec<_> = self
-            .visible
-            .iter()
-            .filter_map(|choice| choice.users_override.as_ref())
-            .collect();
-        names.sort();
-        names.dedup();
-        for name in names {
-            let overridden = self
-                .visible
-                .iter()
-                .filter(|choice| choice.users_override.as_ref() == Some(name));
-            if overridden.clone().all(is_native) {
-                let chips = text::tally(overridden.map(|choice| choice.gpu.name()));
-                findings.warning(
-                    Code::OverrideNeedless,
-                    Advice::new(
-                        format!("{name} is needless: the image has kernels for {chips}"),
-                        "remove the variable",
-                    ),
-                );
+    fn give_up_overrides(&mut self) {
+        for choice in &mut self.visible {
+            if choice.needs_our_override() {
+                choice.runs_as = choice.gpu.gfx;
+                choice.has_kernels = Some(false);
             }
         }
     }

@@ -1,6 +1,8 @@
 //! What must hold for any host, image, mask and override.
 
-use super::plan::{Support, plan};
+use super::masks::Reader;
+use super::plan::plan;
+use super::support::Support;
 use super::topology::{Gpu, Topology};
 use super::{masks, overrides};
 use crate::base::findings::Findings;
@@ -18,12 +20,19 @@ const CHIPS: [u64; 18] = [
     80003, 90006, 90010, 90012, 90402, 100100, 100102, 100300, 100301, 100306, 110000, 110001,
     110002, 110003, 110500, 110501, 120000, 120001,
 ];
+const READERS: [Reader; 4] = [
+    Reader::Tolerant,
+    Reader::RewritesRocr,
+    Reader::RefusesRocr,
+    Reader::NeedsHip,
+];
 const MASK: &str = "((-1|[0-4]|0[0-9]|0x1|GPU-0{15}[0-4]|GPU-0| 1|all|),){0,3}[0-4]?";
 
 #[derive(Debug)]
 struct Kernels {
     targets: Option<Vec<Gfx>>,
     per_node: bool,
+    reader: Reader,
 }
 
 impl Support for Kernels {
@@ -33,6 +42,14 @@ impl Support for Kernels {
 
     fn takes_overrides_per_node(&self) -> bool {
         self.per_node
+    }
+
+    fn is_complete(&self) -> bool {
+        true
+    }
+
+    fn mask_reader(&self) -> Reader {
+        self.reader
     }
 }
 
@@ -67,8 +84,13 @@ fn image() -> impl Strategy<Value = Kernels> {
     (
         option::weighted(0.9, subsequence(chips(), 1..12)),
         any::<bool>(),
+        select(&READERS),
     )
-        .prop_map(|(targets, per_node)| Kernels { targets, per_node })
+        .prop_map(|(targets, per_node, reader)| Kernels {
+            targets,
+            per_node,
+            reader,
+        })
 }
 
 fn users_variables() -> impl Strategy<Value = Vec<(String, String)>> {
@@ -97,8 +119,19 @@ proptest! {
     #[test]
     fn any_accepted_override_becomes_one_that_rocr_reads(text in "(gfx)?[0-9a-f.+é]{0,8}|[0-9]{1,3}([.][0-9]{1,3}){1,3}") {
         if let Some(gfx) = Gfx::from_override(&text) {
-            let parts: Vec<u8> = gfx.version().split('.').map(|part| part.parse().unwrap()).collect();
-            prop_assert!(parts.len() == 3 && parts[0] <= 63);
+            let numbers = |text: &str| text.split('.').map(|part| part.parse().unwrap()).collect::<Vec<u32>>();
+            let written = numbers(&gfx.version());
+            prop_assert!(written[0] <= 63, "ROCr would lose every GPU");
+            if text.contains('.') {
+                let mut given = numbers(&text);
+                prop_assert!(given.len() <= 3, "a number was dropped");
+                given.resize(3, 0);
+                prop_assert_eq!(written, given);
+            } else {
+                let (major, minor, step) = (written[0], written[1], written[2]);
+                let digits = text["gfx".len()..].trim_start_matches('0');
+                prop_assert_eq!(format!("{major}{minor:x}{step:x}"), digits);
+            }
         }
     }
 
@@ -111,6 +144,19 @@ proptest! {
         let seen = masks::visible(&environment, &gpus);
         prop_assert!(offered.iter().all(|&index| index < gpus.len()));
         prop_assert!(seen.iter().enumerate().all(|(at, index)| offered.contains(index) && !seen[..at].contains(index)));
+    }
+
+    #[test]
+    fn suiting_a_reader_keeps_the_users_choice(gpus in host(), variables in users_variables(), reader in select(&READERS)) {
+        let mut environment = Environment::default();
+        variables.iter().for_each(|(name, value)| environment.set(name, value, "the user"));
+        let (chosen, had_masks) = (masks::visible(&environment, &gpus), !masks::given(&environment).is_empty());
+        masks::suit(&mut environment, &gpus, reader);
+        prop_assert_eq!(masks::visible(&environment, &gpus), chosen);
+        prop_assert!(reader != Reader::RefusesRocr || environment.get(masks::ROCR).is_none());
+        if matches!(reader, Reader::RefusesRocr | Reader::NeedsHip) {
+            prop_assert_eq!(environment.get(masks::HIP).is_some(), had_masks);
+        }
     }
 
     #[test]
@@ -147,6 +193,9 @@ proptest! {
         prop_assert_eq!(&seen, &plan.visible.iter().map(|choice| choice.gpu.node).collect::<Vec<_>>());
         if masks::given(&given).is_empty() {
             prop_assert!(!seen.is_empty(), "the plan hid every GPU");
+            prop_assert_eq!(after.get(masks::CUDA), None);
+            prop_assert!(image.reader != Reader::RefusesRocr || after.get(masks::ROCR).is_none());
+            prop_assert!(image.reader != Reader::RewritesRocr || after.get(masks::HIP).is_none());
         } else {
             prop_assert_eq!(masks::given(&after), masks::given(&given));
         }

@@ -8,14 +8,15 @@ use crate::settings::{GpuMode, OUTPUTS, Settings};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Good,
-    /// The check proved nothing, as after a timeout.
-    Doubtful,
-    /// No start has checked these GPUs yet, and this run may not.
+    /// No test ran: there is nothing to run it with, or no start has done so yet.
     Unchecked,
+    /// The test proved nothing, as after a timeout, or the files speak against it.
+    Doubtful,
     /// The GPU stays visible, but something on it definitely failed.
     Failed,
     /// There is a GPU, but the server cannot use it.
@@ -61,6 +62,12 @@ pub struct Verdict {
     /// What failed, for `health` and `gpu=require`.
     #[serde(skip)]
     pub failure: Option<String>,
+    /// Whether the test kernel passed on any of these GPUs.
+    #[serde(skip)]
+    pub has_passed: bool,
+    /// The test is due, but this run may not start it.
+    #[serde(skip)]
+    awaits_start: bool,
     #[serde(skip)]
     code: Code,
     #[serde(skip)]
@@ -102,12 +109,40 @@ impl Verdict {
             visible_nodes: Vec::new(),
             models: Vec::new(),
             failure: None,
+            has_passed: false,
+            awaits_start: false,
             code,
         }
     }
 
     pub fn is_gpu(&self) -> bool {
         self.device == Device::Gpu
+    }
+
+    /// Whether the host has an AMD GPU that neither the server nor anything that it starts can use.
+    pub(super) fn is_gpu_out_of_reach(&self) -> bool {
+        let is_left_visible = matches!(
+            self.code,
+            Code::TorchNotRocm | Code::OllamaNotRocm | Code::ApuSkipped | Code::LibraryMissing
+        );
+        !self.is_gpu() && !self.is_on_cpu_host && !is_left_visible
+    }
+
+    /// Never makes the state better.
+    pub(super) fn lower_to(&mut self, state: State) {
+        self.state = self.state.max(state);
+    }
+
+    /// No start can test these GPUs. That is no fault, since the server may well work.
+    pub(super) fn leave_unchecked(&mut self, reason: Advice) {
+        self.lower_to(State::Unchecked);
+        self.summary += &format!(", unchecked because {}", reason.cause);
+        self.fix = reason.fix;
+    }
+
+    pub(super) fn await_start(&mut self) {
+        self.lower_to(State::Unchecked);
+        self.awaits_start = true;
     }
 
     pub fn fail(&mut self, failure: String) {
@@ -117,17 +152,19 @@ impl Verdict {
 
     /// Why `health` fails, if it does.
     pub fn fault(&self) -> Option<String> {
+        let waiting = || format!("no start has checked {} yet", self.summary);
+        self.definite_fault()
+            .or_else(|| self.awaits_start.then(waiting))
+    }
+
+    fn definite_fault(&self) -> Option<String> {
         match self.state {
-            State::Good | State::Doubtful | State::Off => None,
-            State::Unchecked => Some(format!("no start has checked {} yet", self.summary)),
+            State::Good | State::Unchecked | State::Doubtful | State::Off => None,
             State::Failed => self.failure.clone(),
-            State::Unusable | State::Absent => Some(
-                Advice {
-                    cause: self.summary.clone(),
-                    fix: self.fix.clone(),
-                }
-                .to_string(),
-            ),
+            State::Unusable | State::Absent => {
+                let (cause, fix) = (self.summary.clone(), self.fix.clone());
+                Some(Advice { cause, fix }.to_string())
+            }
         }
     }
 
@@ -157,13 +194,11 @@ impl Verdict {
 
     /// Stops a start that requires a GPU and has none that works.
     pub fn enforce(&self, settings: &Settings) -> Result<()> {
-        let is_required = settings.gpu == GpuMode::Require;
-        match self
-            .fault()
-            .filter(|_| is_required && self.state != State::Unchecked)
+        if settings.gpu == GpuMode::Require
+            && let Some(fault) = self.definite_fault()
         {
-            Some(fault) => bail!("{} requires a usable GPU, but {fault}", settings.origin.gpu),
-            None => Ok(()),
+            bail!("{} requires a usable GPU, but {fault}", settings.origin.gpu);
         }
+        Ok(())
     }
 }

@@ -1,28 +1,16 @@
-//! Weighs what the image's files and the probe say about the chosen GPUs.
+//! Weighs the evidence: which GPUs are hidden, and how sure the verdict on the others is.
+//!
+//! Hiding a GPU that works is the worst mistake, so that takes two witnesses: the files and the runtime.
 
-use super::plan::{Choice, Plan, Support};
+use super::evidence::{self, Evidence, Test};
+use super::plan::{Choice, Plan};
 use super::verify::{Check, Outcome, Verifier};
-use super::{Code, Gfx, Model, State, Survey, Verdict, advice, masks};
+use super::{Code, Gfx, State, Survey, Verdict, access, advice, cpu, masks};
 use crate::base::findings::{Advice, Findings};
 use crate::base::text;
 use crate::environment::Environment;
-use crate::host;
 use crate::settings::Settings;
 use std::slice;
-
-const AGAIN: &str = "`rocm-init warm` checks again";
-
-/// A model, its first GPU, and what the probe found there.
-struct Checked<'survey> {
-    model: Model,
-    choice: Choice<'survey>,
-    check: Check,
-}
-
-fn is_same_model(one: &Choice<'_>, other: &Choice<'_>) -> bool {
-    let kind = |choice: &Choice<'_>| (choice.gpu.gfx, choice.runs_as, choice.gpu.compute_units);
-    kind(one) == kind(other)
-}
 
 pub fn weigh(
     survey: &Survey<'_>,
@@ -32,187 +20,228 @@ pub fn weigh(
     environment: &mut Environment,
     findings: &mut Findings,
 ) -> Verdict {
-    // Hiding a working GPU is the worst mistake, so that takes two witnesses.
-    let is_hopeless = |Checked { choice, check, .. }: &Checked<'_>| {
-        let lacks_chip = choice.has_kernels == Some(false)
-            && choice
-                .gpu
-                .gfx
-                .is_some_and(|gfx| survey.has(gfx) == Some(false));
-        lacks_chip && (check.outcome.is_definite_failure() || !settings.verify)
-    };
-    let mut checked = check_each_model(environment, &plan, verifier);
-    if checked.iter().all(is_hopeless) {
-        let mut advice = advice::missing_kernels(survey, &plan.visible);
-        if plan.may_select {
-            masks::hide_all(environment, "the image has no kernels for any GPU");
-        } else {
-            advice.cause += &format!(
-                "; {} keeps it visible",
-                text::join(masks::given(environment), " with ")
-            );
-        }
-        return Verdict::cpu(State::Unusable, Code::NoKernels, advice);
+    let stale_node = access::stale_node(survey.user);
+    let mut evidence = evidence::gather(survey, &plan, stale_node.as_ref(), verifier, environment);
+
+    // Where nothing passed, look for a cause that is not the GPU's.
+    let has_passed = |entry: &Evidence<'_>| entry.outcome() == Some(Outcome::Passed);
+    let mut fault = None;
+    if !evidence.iter().any(has_passed) {
+        fault = Fault::find(survey, stale_node);
     }
-    if plan.may_select && checked.iter().any(is_hopeless) {
-        let hopeless: Vec<_> = checked.extract_if(.., |entry| is_hopeless(entry)).collect();
-        plan.hide(|choice| {
-            hopeless
-                .iter()
-                .any(|entry| is_same_model(&entry.choice, choice))
-        });
-        plan.select(environment);
+    // Libraries that cannot be loaded reach no GPU, so there is none to hide.
+    if let Some(fault) =
+        fault.take_if(|fault| fault.is_certain && fault.code == Code::LibraryMissing)
+    {
+        return Verdict::cpu(State::Unusable, fault.code, fault.advice);
+    }
+    let all_failed = evidence.iter().all(Evidence::failed_in_practice);
+    if let Some(fault) = fault.take_if(|fault| fault.is_certain && all_failed) {
+        return fall(survey, &plan, fault.code, fault.advice, environment);
+    }
+
+    // With `verify` off the files decide alone, unless the user has chosen the GPU.
+    let files_suffice = !settings.verify && plan.may_select;
+    let is_hopeless = |entry: &Evidence<'_>| {
+        entry.is_missing_from_files(survey) && (entry.failed_in_practice() || files_suffice)
+    };
+    if evidence.iter().all(is_hopeless) {
+        let advice = advice::missing_kernels(survey, &plan.visible);
+        return fall(survey, &plan, Code::NoKernels, advice, environment);
+    }
+    if plan.may_select && evidence.iter().any(is_hopeless) {
+        for hopeless in evidence.extract_if(.., |entry| is_hopeless(entry)) {
+            plan.hide(|choice| hopeless.covers(choice));
+        }
+        plan.select(&survey.server, environment);
     }
 
     let mut verdict = on_gpu(&plan);
-    let unsupported = plan.hidden.iter().filter(|choice| !choice.gpu.integrated);
-    for choice in unsupported.chain(checked.iter().map(|entry| &entry.choice)) {
-        if choice.has_kernels == Some(false) {
-            let advice = advice::missing_kernels(survey, slice::from_ref(choice));
-            findings.warning(Code::KernelsMissing, advice);
+    for choice in &plan.hidden {
+        if choice.lacks_kernels() && !choice.gpu.integrated {
+            findings.warning(
+                Code::KernelsMissing,
+                advice::missing_kernels(survey, slice::from_ref(choice)),
+            );
         }
     }
-    for mut entry in checked {
+    for mut entry in evidence {
         // Hiding one model renumbers those behind it.
-        entry.model.device = plan
-            .visible
-            .iter()
-            .take_while(|choice| !is_same_model(choice, &entry.choice))
-            .count();
-        if entry.choice.has_kernels == Some(false) && !settings.verify && entry.model.device == 0 {
-            verdict.fail(format!("the image has no kernels for {}", entry.model.name));
+        let is_other = |choice: &&Choice<'_>| !entry.covers(choice);
+        entry.model.device = plan.visible.iter().take_while(is_other).count();
+        report_files(survey, &entry, settings, &mut verdict, findings);
+        match &entry.test {
+            Test::Refused(detail) => {
+                verdict.fail(format!(
+                    "the server cannot run on {}: {detail}",
+                    entry.model.name
+                ));
+            }
+            Test::Kernel(check) => {
+                report_test(
+                    survey,
+                    &entry,
+                    check,
+                    fault.as_ref(),
+                    &mut verdict,
+                    findings,
+                );
+            }
         }
-        report(findings, &mut verdict, &entry);
         verdict.models.push(entry.model);
     }
-    advice::check_shared_memory(
-        plan.visible
-            .iter()
-            .filter(|choice| !choice.gpu.integrated)
-            .count(),
-        findings,
-    );
+    if let Some(reason) = why_untested(survey, settings) {
+        verdict.leave_unchecked(reason);
+    }
+    if let Some(fault) = fault {
+        verdict.lower_to(State::Doubtful);
+        findings.warning(fault.code, fault.advice);
+    }
+    let cards = plan.visible.iter().filter(|choice| !choice.gpu.integrated);
+    advice::check_shared_memory(survey, cards.count(), findings);
     verdict
 }
 
-fn check_each_model<'survey>(
-    environment: &Environment,
-    plan: &Plan<'survey>,
-    verifier: &Verifier<'_>,
-) -> Vec<Checked<'survey>> {
-    let mut checked: Vec<Checked<'_>> = Vec::new();
-    for (device, choice) in plan.visible.iter().enumerate() {
-        if !checked
-            .iter()
-            .any(|earlier| is_same_model(&earlier.choice, choice))
-        {
-            let (name, units) = (choice.name(), choice.gpu.compute_units);
-            let mut model = Model {
-                key: format!("{name} with {units} units"),
-                name,
-                device,
-                can_warm: true,
-            };
-            let check = verifier.check(environment, &model, choice.has_kernels);
-            model.can_warm = !matches!(check.outcome, Outcome::Failed | Outcome::TimedOut);
-            checked.push(Checked {
-                model,
-                choice: choice.clone(),
-                check,
+/// Something that would keep the server from every GPU.
+struct Fault {
+    code: Code,
+    advice: Advice,
+    /// False behind a script, which may yet mend it.
+    is_certain: bool,
+}
+
+impl Fault {
+    fn find(survey: &Survey<'_>, stale_node: Option<Advice>) -> Option<Self> {
+        if let Some(advice) = stale_node {
+            return Some(Self {
+                code: Code::NodeStale,
+                advice,
+                is_certain: true,
             });
         }
+        let obstacle = survey.image.loading_fault()?;
+        Some(Self {
+            code: Code::of(&obstacle),
+            advice: obstacle.advice(),
+            is_certain: obstacle.is_certain(),
+        })
     }
-    checked
+}
+
+fn fall(
+    survey: &Survey<'_>,
+    plan: &Plan<'_>,
+    code: Code,
+    mut advice: Advice,
+    environment: &mut Environment,
+) -> Verdict {
+    if !plan.may_select {
+        let masks = masks::given(environment).join(" with ");
+        advice.cause += &format!("; {masks} is overruled, since the server would fail on that GPU");
+    }
+    cpu::hide_amd_gpus(survey, environment);
+    Verdict::cpu(State::Unusable, code, advice)
+}
+
+fn why_untested(survey: &Survey<'_>, settings: &Settings) -> Option<Advice> {
+    match survey.image.stack() {
+        None => Some(Advice::new(
+            "no ROCm was found",
+            "if the image has one, name its folder with --rocm-path",
+        )),
+        Some(stack) if settings.verify && stack.rocblas.is_none() => {
+            Some("the test needs rocBLAS, which the server's ROCm lacks".into())
+        }
+        Some(_) => None,
+    }
 }
 
 fn on_gpu(plan: &Plan<'_>) -> Verdict {
-    let chips = text::tally(plan.visible.iter().map(Choice::name));
-    let hidden = text::tally(plan.hidden.iter().map(|choice| choice.gpu.name()));
-    let mut verdict = Verdict::gpu(if hidden.is_empty() {
-        chips
-    } else {
-        format!("{chips}, with {hidden} hidden")
-    });
+    let mut summary = text::tally(plan.visible.iter().map(Choice::name));
+    if !plan.hidden.is_empty() {
+        let hidden = text::tally(plan.hidden.iter().map(|choice| choice.gpu.name()));
+        summary += &format!(", with {hidden} hidden");
+    }
     let first = plan.visible[0].gpu;
-    // An iGPU behind a discrete card does no work, so it must not cost that card its bf16.
-    let working = plan
-        .visible
-        .iter()
-        .filter(|choice| first.integrated || !choice.gpu.integrated);
-    let mut targets = working.flat_map(|choice| [choice.gpu.gfx, choice.runs_as]);
+    // An APU behind a card does no work, so it must not cost that card its bf16.
+    let is_idle = |choice: &Choice<'_>| choice.gpu.integrated && !first.integrated;
+    let has_bf16 = |choice: &Choice<'_>| {
+        choice.gpu.gfx.is_some_and(Gfx::has_bf16) && choice.runs_as.is_some_and(Gfx::has_bf16)
+    };
+
+    let mut verdict = Verdict::gpu(summary);
     verdict.gfx = first.gfx;
-    verdict.bf16 = Some(targets.all(|target| target.is_some_and(Gfx::has_bf16)));
+    verdict.bf16 = Some(
+        plan.visible
+            .iter()
+            .all(|choice| is_idle(choice) || has_bf16(choice)),
+    );
     verdict.visible_nodes = plan.visible.iter().map(|choice| choice.gpu.node).collect();
     verdict
 }
 
-fn report(findings: &mut Findings, verdict: &mut Verdict, entry: &Checked<'_>) {
-    let (
-        name,
-        Check {
-            outcome, detail, ..
-        },
-    ) = (&entry.model.name, &entry.check);
-    let mut doubt = |fix| {
-        let message = format!("could not check {name}, which stays visible: {detail}");
-        findings.warning(
-            Code::VerifyDoubtful,
-            Advice::new(message, format!("{fix}; {AGAIN}")),
-        );
-        State::Doubtful
-    };
-    let state = match outcome {
-        Outcome::Passed | Outcome::NotAsked => return,
-        Outcome::NotRun => State::Unchecked,
-        Outcome::TimedOut => {
-            doubt("look for a GPU hang in the host's dmesg, or raise --warmup-timeout")
-        }
-        Outcome::GpuFull => doubt("stop other programs that use the GPU"),
-        Outcome::Unloadable => {
-            doubt("name the server's ROCm libraries with --rocm-path, or say --verify off")
-        }
-        Outcome::Failed | Outcome::WrongResult => {
-            let how = if *outcome == Outcome::Failed {
-                "failed"
-            } else {
-                "gave a wrong result"
-            };
-            let failure = format!("a test kernel {how} on {name}: {detail}");
-            let fix = format!("{}; {AGAIN}", cure(entry));
-            findings.problem(
-                Code::VerifyFailed,
-                Advice::new(format!("{failure}; the GPU stays visible"), fix),
-            );
-            return verdict.fail(failure);
-        }
-    };
-    if verdict.state == State::Good {
-        verdict.state = state;
+fn report_files(
+    survey: &Survey<'_>,
+    entry: &Evidence<'_>,
+    settings: &Settings,
+    verdict: &mut Verdict,
+    findings: &mut Findings,
+) {
+    if let Some(caveat) = advice::known_fault(survey, &entry.choice) {
+        findings.warning(Code::RocmFaulty, caveat);
+    }
+    if !entry.choice.lacks_kernels() {
+        return;
+    }
+    let advice = advice::missing_kernels(survey, slice::from_ref(&entry.choice));
+    findings.warning(Code::KernelsMissing, advice);
+    verdict.lower_to(State::Doubtful);
+    if !settings.verify && entry.model.device == 0 {
+        verdict.fail(format!("the image has no kernels for {}", entry.model.name));
     }
 }
 
-/// The likeliest fix for a kernel that failed.
-fn cure(Checked { choice, check, .. }: &Checked<'_>) -> String {
-    const NO_CODE: [&str; 4] = [
-        "InvalidImage",
-        "InvalidDeviceFunction",
-        "NoBinaryForGpu",
-        "TensileLibrary",
-    ];
-    if let Some(variable) = &choice.users_override {
-        format!("remove {variable}")
-    } else if choice.has_kernels == Some(false)
-        || NO_CODE.iter().any(|sign| check.detail.contains(sign))
-    {
-        format!("use an image built for {}", choice.gpu.name())
-    } else if host::is_confined_by_selinux() {
-        advice::SELINUX_FIX.to_owned()
-    } else if choice.needs_our_override() {
-        format!(
-            "use an image built for {}, which needs no override",
-            choice.gpu.name()
-        )
-    } else {
-        "look for amdgpu errors in the host's dmesg, and check that this ROCm supports the host's kernel".to_owned()
-    }
+fn report_test(
+    survey: &Survey<'_>,
+    entry: &Evidence<'_>,
+    check: &Check,
+    fault: Option<&Fault>,
+    verdict: &mut Verdict,
+    findings: &mut Findings,
+) {
+    let (name, detail) = (&entry.model.name, &check.detail);
+    let usual_fix = match check.outcome {
+        Outcome::Passed => return verdict.has_passed = true,
+        Outcome::NotAsked => return,
+        Outcome::NotRun => return verdict.await_start(),
+        Outcome::TimedOut => "look for a GPU hang in the host's dmesg, or raise --warmup-timeout",
+        Outcome::GpuFull => "stop other programs that use the GPU",
+        Outcome::Unloadable => {
+            "name the server's ROCm libraries with --rocm-path, or say --verify off"
+        }
+        Outcome::Failed | Outcome::WrongResult => &advice::cure(survey, &entry.choice, detail),
+    };
+    let faults_fix = fault.and_then(|fault| fault.advice.fix.as_deref());
+    let fix = check
+        .shortage_fix
+        .as_deref()
+        .or(faults_fix)
+        .unwrap_or(usual_fix);
+    let fix = match check.outcome {
+        Outcome::TimedOut => format!("{fix}; `rocm-init warm` checks again"),
+        _ => format!("{fix}; each start checks again"),
+    };
+
+    let failure = match check.outcome {
+        Outcome::Failed => format!("a test kernel failed on {name}: {detail}"),
+        Outcome::WrongResult => format!("a test kernel gave a wrong result on {name}: {detail}"),
+        _ => {
+            let cause = format!("could not check {name}, which stays visible: {detail}");
+            findings.warning(Code::VerifyDoubtful, Advice::new(cause, fix));
+            return verdict.lower_to(State::Doubtful);
+        }
+    };
+    let cause = format!("{failure}; the GPU stays visible");
+    findings.problem(Code::VerifyFailed, Advice::new(cause, fix));
+    verdict.fail(failure);
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 pub const KFD: &str = "/dev/kfd";
 pub const DXG: &str = "/dev/dxg";
+const DRM_MAJOR: u32 = 226;
 
 #[derive(Clone, Debug)]
 pub struct DeviceNode {
@@ -14,36 +15,56 @@ pub struct DeviceNode {
     pub uid: u32,
     pub gid: u32,
     pub mode: u32,
+    /// Its major and minor number, which are zero if it is no device.
+    number: (u32, u32),
 }
 
 impl DeviceNode {
     pub fn is_open_to_all(&self) -> bool {
         self.mode & 0o006 == 0o006
     }
-}
 
-/// `/dev/kfd` and the render nodes. A symlink in their place could name any group, so it is skipped.
-pub fn device_nodes() -> Vec<DeviceNode> {
-    let render = files::names_starting(Path::new("/dev/dri"), "renderD")
-        .into_iter()
-        .map(|name| format!("/dev/dri/{name}"));
-    let describe = |path: String| {
-        let found = Path::new(&path)
-            .symlink_metadata()
-            .ok()
-            .filter(|found| !found.is_symlink())?;
-        Some(DeviceNode {
+    /// How this node differs from the device that sysfs describes under its name, if sysfs does.
+    pub fn mismatch(&self) -> Option<String> {
+        let (major, minor) = self.number;
+        let described = match self.path.strip_prefix("/dev/dri/") {
+            // A render node's number follows from its name, which spares most starts the read.
+            Some(name) if major == DRM_MAJOR && name == format!("renderD{minor}") => return None,
+            Some(name) => files::read(format!("/sys/class/drm/{name}/dev")),
+            None if self.path == KFD => files::read("/sys/class/kfd/kfd/dev"),
+            None => return None,
+        };
+        let (path, described) = (&self.path, described.ok()?);
+        let (found, described) = (format!("{major}:{minor}"), described.trim());
+        (found != described)
+            .then(|| format!("{path} is device {found}, but the host's driver has {described}"))
+    }
+
+    /// A symlink in a node's place could name any group, so it counts as none.
+    fn at(path: String) -> Option<Self> {
+        let found = Path::new(&path).symlink_metadata().ok()?;
+        if found.is_symlink() {
+            return None;
+        }
+        Some(Self {
             path,
             uid: found.uid(),
             gid: found.gid(),
             mode: found.mode() & 0o777,
+            number: (libc::major(found.rdev()), libc::minor(found.rdev())),
         })
-    };
-    [KFD.to_owned()]
-        .into_iter()
-        .chain(render)
-        .filter_map(describe)
-        .collect()
+    }
+}
+
+/// `/dev/kfd`, the render nodes, and the nodes of NPUs.
+pub fn device_nodes() -> Vec<DeviceNode> {
+    let mut paths = vec![KFD.to_owned()];
+    for (folder, prefix) in [("/dev/dri", "renderD"), ("/dev/accel", "accel")] {
+        for name in files::names_starting(Path::new(folder), prefix) {
+            paths.push(format!("{folder}/{name}"));
+        }
+    }
+    paths.into_iter().filter_map(DeviceNode::at).collect()
 }
 
 /// The kernel asks the device cgroup too, and answers EPERM for it.

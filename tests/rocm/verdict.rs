@@ -62,13 +62,15 @@ fn rocm_obeys_the_overrides_and_masks_that_a_start_sets() {
             "gfx1030",
             "HSA_OVERRIDE_GFX_VERSION_2=10.3.0",
         ),
+        // HIP does not know the first, and leaves it out of its numbers.
+        ("gfx1199 gfx1201", "", "gfx1201", "ROCR_VISIBLE_DEVICES=1"),
         ("gfx1036 gfx1201", "", "gfx1201", "ROCR_VISIBLE_DEVICES=1"),
-        ("gfx1201 gfx1036", "", "gfx1201", "ROCR_VISIBLE_DEVICES=0"),
+        ("gfx1201 gfx1036", "", "gfx1201", "HIP_VISIBLE_DEVICES=0"),
         (
             "gfx1151 gfx1201",
             "",
             "gfx1201 gfx1151",
-            "ROCR_VISIBLE_DEVICES=1,0",
+            "HIP_VISIBLE_DEVICES=1,0",
         ),
         (
             "gfx1201 gfx1031",
@@ -130,7 +132,9 @@ fn rocm_obeys_the_overrides_and_masks_that_a_start_sets() {
             expected,
             "{outcome}"
         );
-        assert_eq!(rocr_targets(&outcome.stdout), expected, "{outcome}");
+        if outcome.get("ROCR_VISIBLE_DEVICES").is_some() {
+            assert_eq!(rocr_targets(&outcome.stdout), expected, "{outcome}");
+        }
     }
 }
 

@@ -4,9 +4,14 @@ use super::page::Page;
 use crate::base::findings::Findings;
 use crate::commands::server::Server;
 use crate::environment::Environment;
-use crate::gpu::{Gpu, Verdict};
+use crate::gpu::{self, Gpu, Verdict};
 use crate::host::nodes;
 use serde::Serialize;
+
+const TEST_PASSED: [&str; 2] = [
+    "rocBLAS multiplied two small matrices rightly",
+    "that does not prove that the server's own kernels, other number formats or a large model work",
+];
 
 #[derive(Serialize)]
 pub struct GpusReport<'start> {
@@ -29,9 +34,11 @@ impl<'start> GpusReport<'start> {
     pub fn new(
         server: &'start Server<'start>,
         verdict: &'start Verdict,
-        _environment: &Environment,
-        _findings: &mut Findings,
+        environment: &Environment,
+        findings: &mut Findings,
     ) -> Self {
+        let survey = server.survey();
+        gpu::hints(&survey, verdict, environment, findings);
         let nodes = server.user.nodes().iter().map(|node| Node {
             path: &node.path,
             uid: node.uid,
@@ -41,7 +48,7 @@ impl<'start> GpusReport<'start> {
         });
         Self {
             nodes: nodes.collect(),
-            gpus: server.survey().topology.gpus,
+            gpus: survey.topology.gpus,
             verdict,
         }
     }
@@ -60,6 +67,11 @@ impl<'start> GpusReport<'start> {
         });
         page.section("Nodes", nodes);
         page.section("GPUs", self.gpus.iter().map(|gpu| self.describe(gpu)));
+        if self.verdict.has_passed {
+            page.section("Test", TEST_PASSED.map(String::from));
+        } else if self.verdict.is_gpu() {
+            page.section("Test", ["no test kernel has passed".to_owned()]);
+        }
     }
 
     fn describe(&self, gpu: &Gpu) -> String {

@@ -176,3 +176,79 @@ fn wsl_counts_as_a_gpu_only_with_its_bridge() {
         .has("ROCM_INIT_DEVICE", "cpu");
     assert_eq!(sandbox.probe_runs(), 0);
 }
+
+#[test]
+fn an_npus_group_is_joined_too() {
+    let sandbox = container("gfx1201", "gfx1201");
+    let npu = "/dev/accel/accel0";
+    sandbox.device(npu).chown(npu, 0, 777);
+    sandbox
+        .run(&format!("rocm-init sh -c ': <>{npu}'"))
+        .exited(0);
+}
+
+#[test]
+fn a_stale_node_is_named_even_after_a_pass_but_only_if_the_test_fails() {
+    for (described, node) in [
+        ("/sys/class/kfd/kfd/dev", "/dev/kfd"),
+        ("/sys/class/drm/renderD128/dev", "/dev/dri/renderD128"),
+    ] {
+        let sandbox = container("gfx1201", "gfx1201");
+        // The stand-in for a node is a plain file, whose number is 0:0.
+        sandbox.write(described, "0:0\n").serve("");
+        sandbox.write(described, "235:0\n").fault("abort");
+        sandbox
+            .serve("")
+            .has("ROCM_INIT_DEVICE", "cpu")
+            .logged(&format!(
+                "{node} is device 0:0, but the host's driver has 235:0. Fix: recreate the container"
+            ))
+            .never_mentions("dmesg");
+        sandbox.run("rocm-init health").exited(1).printed("235:0");
+
+        let working = sandbox.fault("none").serve("");
+        working
+            .has("ROCM_INIT_DEVICE", "gpu")
+            .never_mentions("warning");
+        let untested = sandbox.serve("ROCM_INIT_VERIFY=off");
+        assert_eq!(
+            steering(untested.has("ROCM_INIT_DEVICE", "gpu").logged("235:0")),
+            ""
+        );
+    }
+}
+
+#[test]
+fn a_card_that_another_driver_holds_is_named() {
+    const HELD: &str = "the AMD card at 0000:03:00.0 is held by the driver vfio-pci";
+    let with_card = |gpus| {
+        let sandbox = container(gpus, "gfx1030");
+        for (address, vendor, class, driver) in [
+            ("01:00.0", "0x10de", "0x030000", "nvidia"),
+            ("02:00.0", "0x1002", "0x030000", "amdgpu"),
+            ("02:00.1", "0x1002", "0x040300", "snd_hda_intel"),
+            ("03:00.0", "0x1002", "0x030000", "vfio-pci"),
+        ] {
+            let device = format!("/sys/bus/pci/devices/0000:{address}");
+            sandbox
+                .write(&format!("{device}/vendor"), format!("{vendor}\n"))
+                .write(&format!("{device}/class"), format!("{class}\n"))
+                .symlink(
+                    &format!("../../drivers/{driver}"),
+                    &format!("{device}/driver"),
+                );
+        }
+        sandbox.folder("/sys/module/vfio_pci");
+        sandbox
+    };
+    with_card("").serve("").logged(HELD);
+
+    let sandbox = with_card("gfx1036");
+    sandbox.serve("").never_mentions("vfio");
+    sandbox.run("rocm-init doctor").exited(0).printed(HELD);
+    sandbox
+        .prepare(&format!("rm -r {NODES}/1"))
+        .serve("")
+        .logged(HELD)
+        .logged("virtual machines");
+}

@@ -130,7 +130,21 @@ fn the_users_override_is_kept_unless_it_is_dangerous() {
             USUAL,
             "OVERRIDE=11.0.0",
             "OVERRIDE=11.0.0",
+            "may be needless: the image's ROCm has kernels for gfx1151",
+        ],
+        [
+            "gfx1151",
+            USUAL,
+            "OVERRIDE=11.0.0 ROCM_INIT_TARGETS=gfx1100,gfx1151",
+            "OVERRIDE=11.0.0",
             "is needless: the image has kernels for gfx1151",
+        ],
+        [
+            "gfx1030",
+            USUAL,
+            "OVERRIDE=10.3.0",
+            "OVERRIDE=10.3.0",
+            "is needless: the image has kernels for gfx1030",
         ],
         [
             "gfx1151",
@@ -178,7 +192,7 @@ fn the_users_override_is_kept_unless_it_is_dangerous() {
             "gfx1201 gfx1031",
             USUAL,
             "OVERRIDE=10.3.0",
-            "CUDA=0 HIP=0 OVERRIDE=10.3.0 ROCR=1",
+            "HIP=0 OVERRIDE=10.3.0 ROCR=1",
             "than gfx1201, so",
         ],
         [
@@ -198,42 +212,56 @@ fn a_supported_discrete_card_becomes_device_0() {
             "gfx1201 gfx1036",
             USUAL,
             "",
-            "CUDA=0 HIP=0 ROCR=0",
+            "HIP=0",
             "on gfx1201, with gfx1036 hidden\n",
         ],
         [
             "gfx1036 gfx1201",
             USUAL,
             "",
-            "CUDA=0 HIP=0 ROCR=1",
+            "HIP=0 ROCR=1",
             "on gfx1201, with gfx1036 hidden\n",
         ],
         [
             "gfx1036 gfx1201",
             "gfx1201",
             "",
-            "CUDA=0 HIP=0 ROCR=1",
+            "HIP=0 ROCR=1",
             "on gfx1201, with gfx1036 hidden\n",
         ],
         [
             "gfx1036 gfx1201",
             "gfx1036 gfx1201",
             "",
-            "CUDA=0,1 HIP=0,1 ROCR=1,0",
-            "on gfx1201, gfx1036\n",
+            "HIP=1",
+            "on gfx1201, with gfx1036 hidden\n",
+        ],
+        [
+            "gfx1151 gfx1201",
+            USUAL,
+            "",
+            "HIP=1,0",
+            "on gfx1201, gfx1151\n",
+        ],
+        [
+            "gfx1036 gfx1151",
+            USUAL,
+            "HIP_VISIBLE_DEVICES=1",
+            "HIP=1",
+            "on gfx1151\n",
         ],
         [
             "gfx803 gfx1201 gfx1100",
             USUAL,
             "",
-            "CUDA=0,1 HIP=0,1 ROCR=1,2",
+            "HIP=0,1 ROCR=1,2",
             "no kernels for gfx803",
         ],
         [
             "gfx1103 gfx1031",
             USUAL,
             "",
-            "CUDA=0 HIP=0 OVERRIDE_2=10.3.0 ROCR=1",
+            "HIP=0 OVERRIDE_2=10.3.0 ROCR=1",
             "with gfx1103 hidden",
         ],
         ["gfx1100 gfx1201", USUAL, "", "", "on gfx1100, gfx1201\n"],
@@ -293,7 +321,7 @@ fn a_mask_that_selects_nothing_is_explained() {
         ),
         (
             "ROCR_VISIBLE_DEVICES=all",
-            "ROCR=all",
+            "HIP=-1 ROCR=all",
             "ROCR_VISIBLE_DEVICES=\"all\" selects no GPU",
         ),
         (
@@ -306,7 +334,12 @@ fn a_mask_that_selects_nothing_is_explained() {
             "HIP=",
             "is empty, which hides every GPU",
         ),
-        ("CUDA_VISIBLE_DEVICES=-1", "CUDA=-1", "selects no GPU\n"),
+        ("HIP_VISIBLE_DEVICES=-1", "HIP=-1", "selects no GPU\n"),
+        (
+            "CUDA_VISIBLE_DEVICES=-1",
+            "CUDA=-1",
+            "to hide only NVIDIA's GPUs, also set HIP_VISIBLE_DEVICES=0\n",
+        ),
     ] {
         assert_eq!(
             steering(
@@ -323,9 +356,9 @@ fn a_mask_that_selects_nothing_is_explained() {
 #[test]
 fn a_runtime_without_overrides_per_node_keeps_the_gpus_that_one_override_suits() {
     for (gpus, expected) in [
-        ("gfx1031 gfx1201", "CUDA=0 HIP=0 ROCR=1"),
-        ("gfx1031 gfx1101", "CUDA=0 HIP=0 OVERRIDE=10.3.0 ROCR=0"),
-        ("gfx1151 gfx1031", "CUDA=0 HIP=0 OVERRIDE=10.3.0 ROCR=1"),
+        ("gfx1031 gfx1201", "HIP=0 ROCR=1"),
+        ("gfx1031 gfx1101", "HIP=0 OVERRIDE=10.3.0 ROCR=0"),
+        ("gfx1151 gfx1031", "HIP=0 OVERRIDE=10.3.0 ROCR=1"),
     ] {
         let sandbox = container(gpus, USUAL);
         assert_eq!(
@@ -343,6 +376,12 @@ fn a_runtime_without_overrides_per_node_keeps_the_gpus_that_one_override_suits()
 #[test]
 fn an_unknown_layout_changes_nothing() {
     let sandbox = host("gfx1036 gfx1031");
+    sandbox
+        .run("rocm-init --gpu require true")
+        .exited(0)
+        .logged("unchecked because no ROCm was found. Fix: if the image has one, name its folder with --rocm-path\n");
+    sandbox.run("rocm-init health").exited(0);
+    assert_eq!(sandbox.report("")["verdict"]["state"], "unchecked");
     assert_eq!(
         steering(
             sandbox
@@ -412,7 +451,7 @@ fn gpus_out_of_reach_are_left_out_of_the_numbers_and_cpu_nodes_count() {
     ));
     assert_eq!(
         steering(&sandbox.serve("")),
-        "CUDA=0,1 HIP=0,1 OVERRIDE_4=10.3.0 ROCR=0,2"
+        "HIP=0,1 OVERRIDE_4=10.3.0 ROCR=0,2"
     );
 }
 
@@ -471,4 +510,11 @@ fn a_small_dev_shm_is_mentioned_only_with_several_discrete_gpus() {
         .tmpfs("/dev/shm", "size=1g")
         .serve("")
         .never_mentions("/dev/shm");
+}
+
+#[test]
+fn an_mi300a_stays_beside_a_card() {
+    let sandbox = container("gfx942 gfx942", "gfx942");
+    sandbox.gpu(1, &format!("device_id 29856\n{}", target("gfx942")));
+    assert_eq!(steering(&sandbox.serve("")), "HIP=1,0");
 }

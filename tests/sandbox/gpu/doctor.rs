@@ -17,6 +17,7 @@ fn the_page_has_every_section_and_each_problem_with_its_fix() {
         "gfx1036, integrated, 32 compute units, /dev/dri/renderD128, not in use",
         "gfx1201, discrete, 32 compute units, /dev/dri/renderD129, device 0",
         "kernels for gfx1030 gfx1201",
+        "that does not prove that the server's own kernels",
         "unset HSA_OVERRIDE_GFX_VERSION",
         "set ROCR_VISIBLE_DEVICES=1",
         "kept HSA_ENABLE_SDMA=0",
@@ -102,7 +103,7 @@ fn the_json_keys_are_stable() {
     for (pointer, keys) in [
         (
             "",
-            "caches changes engine findings gpus identity kernel nodes ok repairs schema shm_bytes stack torch unchanged verdict version volumes",
+            "caches changes engine findings gpus identity kernel nodes ok repairs schema server shm_bytes stack torch unchanged verdict version volumes",
         ),
         (
             "/identity",

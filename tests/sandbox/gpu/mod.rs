@@ -4,6 +4,7 @@ mod access;
 mod choice;
 mod doctor;
 mod libraries;
+mod quirks;
 mod rig;
 mod stacks;
 mod verify;

@@ -5,7 +5,7 @@ use super::rig::{Rig, container, steering, target};
 /// Stands in for waiting ten minutes.
 pub const END_BACKOFFS: &str =
     r#"find /data -name '*.json' -exec sed -i 's/"until":[0-9]*/"until":1/' {} +"#;
-const HIDDEN: &str = "CUDA=-1 HIP=-1 ROCR=-1";
+const HIDDEN: &str = "HIP=-1 ROCR=-1";
 
 #[test]
 fn a_working_gpu_is_checked_once_as_the_final_user() {
@@ -192,9 +192,9 @@ fn the_fall_to_the_cpu_takes_missing_files_and_a_failed_probe() {
         steering(
             sandbox
                 .serve("HIP_VISIBLE_DEVICES=0")
-                .logged("=\"0\" keeps it visible")
+                .logged("=\"0\" is overruled")
         ),
-        "HIP=0"
+        HIDDEN
     );
     sandbox.run("rocm-init health").exited(1);
     sandbox.run("rocm-init --gpu require true").exited(125);
@@ -223,7 +223,7 @@ fn a_hopeless_card_beside_a_working_apu_is_hidden() {
         .serve("ROCM_INIT_GPU=require");
     assert_eq!(
         steering(start.logged("on gfx1151, with gfx803 hidden")),
-        "CUDA=0 HIP=0 ROCR=1"
+        "HIP=0 ROCR=1"
     );
     sandbox.run("rocm-init health").exited(0);
 }
