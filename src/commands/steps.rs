@@ -21,7 +21,7 @@ pub fn plan(
 
 /// The folders besides the declared volumes that root may have to repair, parents first.
 pub fn claims(root: &Root, settings: &Settings, environment: &Environment) -> Vec<Claim> {
-    let mut claims = folders::claims(settings, environment, root.identity());
+    let mut claims = folders::claims(environment, root.identity());
     claims.extend(cache::claims(settings, environment, root.identity()));
     claims
 }
@@ -34,6 +34,7 @@ pub fn repair_and_drop(
 ) -> Result<User> {
     let root = plan(settings, environment, findings)?;
     let ownership = root.repair_owners(settings, claims(&root, settings, environment), findings);
+    folders::report_repairs(&ownership, root.identity(), findings);
     root.hand_over_streams();
     let user = root.drop_to(environment)?;
     Folders::new(&user, settings, environment, Writes::Create)

@@ -5,6 +5,13 @@
 pub enum Code {
     CacheReplaced,
     CacheUnwritable,
+    ChownFailed,
+    CopiedUp,
+    HardLinks,
+    HomeMoved,
+    HomeUnwritable,
+    ModelCacheUnwritable,
     MountUnwritable,
+    Ownership,
     VolumeUnwritable,
 }

@@ -2,12 +2,15 @@
 
 mod code;
 mod home;
+mod models;
 mod private;
 mod reach;
+mod repairs;
 mod volumes;
 
 pub use home::claims;
 pub use reach::out_of_reach;
+pub use repairs::report_repairs;
 pub use volumes::Volume;
 
 use crate::base::files;
@@ -41,6 +44,7 @@ pub struct Folders<'user> {
     writes: Writes,
     /// Where a private folder may go, best first.
     private_parents: Vec<PathBuf>,
+    /// The private folder that was last handed out.
     private: Option<PathBuf>,
     /// Each variable that got a private folder, and why.
     replaced: Vec<String>,
@@ -112,11 +116,11 @@ impl<'user> Folders<'user> {
         name: &str,
         executes: bool,
     ) -> Option<PathBuf> {
-        self.replaced.push(format!(
-            "{variable} ({}: {})",
-            wanted.display(),
-            errno.desc()
-        ));
+        let reason = match out_of_reach(wanted) {
+            Some(blocked) => blocked.cause,
+            None => format!("{}: {}", wanted.display(), errno.desc()),
+        };
+        self.replaced.push(format!("{variable} ({reason})"));
         let private = self.private(name, executes)?;
         environment.set(variable, &private, "its place is not writable");
         Some(private)

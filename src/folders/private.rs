@@ -2,12 +2,13 @@
 
 use super::Folders;
 use crate::environment::Environment;
+use crate::host::mounts;
 use crate::settings::Settings;
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-/// Small and noexec, so it comes last.
+/// Small, and often noexec, so it comes last.
 const LAST_RESORT: &str = "/dev/shm";
 /// How many names to try where another user holds the first.
 const MAX_NAMES: u32 = 100;
@@ -24,17 +25,12 @@ pub fn parents(settings: &Settings, environment: &Environment) -> Vec<PathBuf> {
 impl Folders<'_> {
     /// The folder `name` in the private folder. With `executes`, code will be loaded from it.
     pub fn private(&mut self, name: &str, executes: bool) -> Option<PathBuf> {
-        if self.private.is_none() {
-            self.private = self
-                .private_parents
-                .iter()
-                .find_map(|parent| self.private_in(parent));
+        let suits = |folder: &Path| !executes || !mounts::is_noexec(folder);
+        if !self.private.as_deref().is_some_and(suits) {
+            let mut parents = self.private_parents.iter().filter(|parent| suits(parent));
+            self.private = Some(parents.find_map(|parent| self.private_in(parent))?);
         }
-        let private = self.private.as_ref()?;
-        if executes && private.starts_with(LAST_RESORT) {
-            return None;
-        }
-        let folder = private.join(name);
+        let folder = self.private.as_ref()?.join(name);
         self.provide(&folder).is_ok().then_some(folder)
     }
 

@@ -1,5 +1,6 @@
 //! What the container looks like from inside.
 
+pub mod accounts;
 mod id_maps;
 pub mod live_file;
 pub mod mounts;
@@ -9,7 +10,7 @@ pub mod shortage;
 mod system_folders;
 pub mod trusted_path;
 
-pub use id_maps::IdMaps;
+pub use id_maps::{FIRST_PERSONAL_UID, IdMaps};
 pub use system_folders::is_system_folder;
 
 use crate::base::files;

@@ -4,6 +4,8 @@ use crate::host::Engine;
 use nix::sys::statfs::{Statfs, statfs};
 use nix::sys::statvfs::FsFlags;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -22,15 +24,36 @@ const NETWORK_TYPES: [i64; 10] = [
     0x7461_636f,
 ];
 const RAMFS: i64 = 0x8584_58f6;
+const XFS: i64 = 0x5846_5342;
+const ZFS: i64 = 0x2fc1_2fc1;
 
-/// Read on first use, since most starts can do without it.
+/// File systems where a folder's link count is 2 plus its subfolders. Btrfs and overlays keep no
+/// count, and some network file systems make one up.
+const COUNTING_TYPES: [i64; 5] = [
+    libc::EXT4_SUPER_MAGIC,
+    XFS,
+    ZFS,
+    libc::TMPFS_MAGIC,
+    libc::F2FS_SUPER_MAGIC,
+];
+
+/// Read on first use.
 static TABLE: LazyLock<Vec<Mount>> = LazyLock::new(|| {
-    let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
+    let table = read_table().unwrap_or_default();
     table
         .split(|&byte| byte == b'\n')
         .filter_map(Mount::parse)
         .collect()
 });
+
+fn read_table() -> std::io::Result<Vec<u8>> {
+    // With room from the start, this takes two or three reads and not ten.
+    let mut table = Vec::with_capacity(16 << 10);
+    File::open("/proc/self/mountinfo")?
+        .take(u64::MAX)
+        .read_to_end(&mut table)?;
+    Ok(table)
+}
 
 /// Who provides a mount, and so whose it is and how long it lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +76,10 @@ pub struct Mount {
     /// The part of its file system that is mounted.
     source: PathBuf,
     is_tmpfs: bool,
+    /// Whether it lays a writable layer over an image's.
+    pub is_overlay: bool,
+    /// Whether a change of owner copies a file's content to the writable layer.
+    pub chown_copies: bool,
 }
 
 impl Mount {
@@ -61,11 +88,16 @@ impl Mount {
         let mut fields = line.split(|&byte| byte == b' ');
         let source = unescape(fields.nth(3)?);
         let point = unescape(fields.next()?);
-        let file_system = fields.skip_while(|field| *field != b"-").nth(1)?;
+        let mut fields = fields.skip_while(|field| *field != b"-");
+        let file_system = fields.nth(1)?;
+        let options = fields.nth(1)?;
+        let is_overlay = file_system == b"overlay" || file_system == b"fuse.fuse-overlayfs";
         Some(Self {
             point,
             source,
             is_tmpfs: file_system == b"tmpfs",
+            is_overlay,
+            chown_copies: is_overlay && memchr::memmem::find(options, b"metacopy=on").is_none(),
         })
     }
 
@@ -131,6 +163,16 @@ pub fn containing(path: &Path) -> Option<&'static Mount> {
         .max_by_key(|mount| mount.point.as_os_str().len())
 }
 
+/// Whether a path without symlinks is in a folder of the host's.
+pub fn is_on_bind(path: &Path) -> bool {
+    containing(path).is_some_and(|mount| mount.kind() == Kind::Bind)
+}
+
+/// Whether a path without symlinks lies in `folder`, with no mount between them.
+pub fn is_part_of(path: &Path, folder: &Path) -> bool {
+    path.starts_with(folder) && inside(folder).all(|mount| !path.starts_with(&mount.point))
+}
+
 /// The kind of mount that `path` is on, or would be created on.
 pub fn kind_of(path: &Path) -> Option<Kind> {
     let existing = path
@@ -169,12 +211,16 @@ pub fn is_on_network(path: &Path) -> bool {
     has_type(path, &NETWORK_TYPES)
 }
 
+/// Whether a folder with a link count of 2 is known to have no subfolder.
+pub fn counts_subfolders(path: &Path) -> bool {
+    has_type(path, &COUNTING_TYPES)
+}
+
 pub fn is_read_only(path: &Path) -> bool {
     has_flag(path, FsFlags::ST_RDONLY)
 }
 
 /// Whether programs and libraries in `path` cannot be run or loaded.
-#[allow(dead_code)]
 pub fn is_noexec(path: &Path) -> bool {
     has_flag(path, FsFlags::ST_NOEXEC)
 }

@@ -1,12 +1,12 @@
 //! Opens a path without letting a user other than root decide where it leads.
 
 use crate::sys::files::{Status, status};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat, readlinkat};
 use nix::sys::stat::Mode;
 use nix::sys::statvfs::{FsFlags, fstatvfs};
-use std::ffi::OsString;
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -25,7 +25,9 @@ pub struct Resolved {
     /// The names that are left, last first.
     pub missing: Vec<OsString>,
     /// Whether only root could have changed the way here.
-    trusted: bool,
+    pub is_trusted: bool,
+    /// The folders on the way that another user could have moved there.
+    pub movable_parents: Vec<Status>,
 }
 
 impl Resolved {
@@ -35,27 +37,63 @@ impl Resolved {
 
     /// Where the whole path leads.
     pub fn destination(&self) -> PathBuf {
-        self.missing
-            .iter()
-            .rev()
-            .fold(self.path.clone(), |path, name| path.join(name))
+        let mut path = self.path.clone();
+        path.extend(self.missing.iter().rev());
+        path
+    }
+
+    /// Whether only root can replace `entry` in the folder reached so far.
+    fn protects(&self, entry: &Status) -> bool {
+        if self.status.only_root_writes() {
+            return true;
+        }
+        let is_sticky = self.status.uid == 0 && self.status.mode & libc::S_ISVTX != 0;
+        let may_be_a_planted_link = entry.links > 1 && !entry.is(libc::S_IFDIR);
+        if is_sticky && entry.uid == 0 && !may_be_a_planted_link {
+            return true;
+        }
+        // A read-only mount may be writable elsewhere, so it vouches only for root's own symlinks.
+        let is_anothers_symlink = entry.is(libc::S_IFLNK) && entry.uid != 0;
+        !is_anothers_symlink && is_read_only(&self.handle)
+    }
+
+    fn follow(&mut self, name: &OsStr, symlink: &OwnedFd) -> Result<()> {
+        ensure!(
+            self.is_trusted,
+            "{} is a symlink that a user other than root could have set",
+            self.path.join(name).display()
+        );
+        let target = PathBuf::from(readlinkat(symlink, "")?);
+        self.missing.extend(target.iter().rev().map(OsString::from));
+        Ok(())
+    }
+
+    fn enter(&mut self, name: &OsStr, handle: OwnedFd, status: Status) -> Result<()> {
+        if name == ".." {
+            ensure!(
+                self.is_trusted,
+                "it leads up from {}, which a user other than root could move",
+                self.path.display()
+            );
+            self.path.pop();
+        } else if name != "." {
+            self.path.push(name);
+        }
+        (self.handle, self.status) = (handle, status);
+        Ok(())
     }
 }
 
 pub fn resolve(path: &Path) -> Result<Resolved> {
     let handle = open("/", HANDLE, Mode::empty())?;
-    let missing = path
-        .iter()
-        .rev()
-        .filter(|name| *name != "/")
-        .map(OsString::from)
-        .collect();
+    let names = path.iter().rev().filter(|name| *name != "/");
     let mut at = Resolved {
         status: status(&handle)?,
         handle,
         path: "/".into(),
-        missing,
-        trusted: true,
+        missing: names.map(OsString::from).collect(),
+        is_trusted: true,
+        movable_parents: Vec::new(),
     };
     let mut links = 0;
     while let Some(name) = at.missing.pop() {
@@ -66,45 +104,27 @@ pub fn resolve(path: &Path) -> Result<Resolved> {
             }
             opened => opened?,
         };
-        let found = status(&handle)?;
-        let is_sticky = at.status.uid == 0 && at.status.mode & libc::S_ISVTX != 0;
-        // A read-only mount may be writable elsewhere, so it vouches only for root's own symlinks.
-        let is_fixed = || (found.uid == 0 || !found.is(libc::S_IFLNK)) && is_read_only(&at.handle);
-        at.trusted = at.trusted
-            && (at.status.only_root_writes()
-                || (is_sticky && found.uid == 0 && (found.links == 1 || found.is(libc::S_IFDIR)))
-                || is_fixed());
-        if found.is(libc::S_IFLNK) {
+        let entry = status(&handle)?;
+        if at.is_trusted {
+            at.is_trusted = at.protects(&entry);
+        } else {
+            at.movable_parents.push(at.status);
+        }
+        if entry.is(libc::S_IFLNK) {
             links += 1;
-            if !at.trusted {
-                bail!(
-                    "{} is a symlink that a user other than root could have set",
-                    at.path.join(name).display()
-                );
-            } else if links > MAX_LINKS {
-                bail!(Errno::ELOOP);
-            }
-            at.missing.extend(
-                Path::new(&readlinkat(&handle, "")?)
-                    .iter()
-                    .rev()
-                    .map(OsString::from),
-            );
-            continue;
+            ensure!(links <= MAX_LINKS, Errno::ELOOP);
+            at.follow(&name, &handle)?;
+        } else {
+            at.enter(&name, handle, entry)?;
         }
-        if name == ".." {
-            ensure!(
-                at.trusted,
-                "it leads up from {}, which a user other than root could move",
-                at.path.display()
-            );
-            at.path.pop();
-        } else if name != "." {
-            at.path.push(name);
-        }
-        (at.handle, at.status) = (handle, found);
     }
     Ok(at)
+}
+
+/// Opens a folder for listing. A symlink is refused.
+pub fn open_folder(parent: impl AsFd, name: &CStr) -> nix::Result<OwnedFd> {
+    let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+    openat(parent, name, flags, Mode::empty())
 }
 
 pub fn is_read_only(file: impl AsFd) -> bool {
@@ -121,12 +141,12 @@ pub fn owner_of(path: &Path) -> Result<Option<(u32, u32)>> {
 
 /// Whether no user but root can have written `file`, or put it at `path`.
 pub fn is_roots_alone(path: &Path, file: &File) -> bool {
-    let Ok(found) = std::path::absolute(path)
-        .map_err(Into::into)
-        .and_then(|path| resolve(&path))
-    else {
+    let Ok(path) = std::path::absolute(path) else {
         return false;
     };
-    status(file).is_ok_and(|opened| opened.id == found.status.id)
-        && (found.trusted && found.status.only_root_writes() || is_read_only(file))
+    let (Ok(found), Ok(opened)) = (resolve(&path), status(file)) else {
+        return false;
+    };
+    let is_protected = found.is_trusted && found.status.only_root_writes();
+    opened.id == found.status.id && (is_protected || is_read_only(file))
 }

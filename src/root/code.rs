@@ -3,9 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
-    ChownFailed,
     ChownRefused,
-    HardLinks,
+    HostOwner,
     NotRoot,
-    Ownership,
 }

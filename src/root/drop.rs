@@ -2,10 +2,10 @@
 
 use super::{Identity, Root};
 use crate::environment::Environment;
-use crate::host::nodes::DeviceNode;
+use crate::host::{self, nodes::DeviceNode};
 use crate::sys::capabilities;
 use anyhow::{Context as _, Result};
-use nix::sys::stat::{Mode, umask};
+use nix::sys::stat::{Mode, fstat, umask};
 use nix::sys::statfs::fstatfs;
 use nix::unistd::{Gid, Uid, fchown, getegid, setgroups, setresgid, setresuid};
 use std::io::{self, IsTerminal};
@@ -33,13 +33,17 @@ impl User {
 impl Root {
     /// Lets the user reopen `/dev/stdout` and its kin.
     pub fn hand_over_streams(&self) {
-        if self.identity.drops() {
-            for stream in [
-                io::stdin().as_fd(),
-                io::stdout().as_fd(),
-                io::stderr().as_fd(),
-            ] {
-                self.identity.take_stream(stream);
+        if !self.identity.drops() {
+            return;
+        }
+        for stream in [
+            io::stdin().as_fd(),
+            io::stdout().as_fd(),
+            io::stderr().as_fd(),
+        ] {
+            if is_anonymous_pipe(stream) || is_containers_terminal(stream) {
+                // The server can still use the descriptor itself if this fails.
+                let _ = fchown(stream, Some(Uid::from_raw(self.identity.uid)), None);
             }
         }
     }
@@ -67,14 +71,8 @@ impl Identity {
     fn change_ids(&self) -> nix::Result<()> {
         let (uid, gid) = (Uid::from_raw(self.uid), Gid::from_raw(self.gid));
         if self.sets_groups {
-            setgroups(
-                &self
-                    .groups
-                    .iter()
-                    .copied()
-                    .map(Gid::from_raw)
-                    .collect::<Vec<_>>(),
-            )?;
+            let groups: Vec<_> = self.groups.iter().copied().map(Gid::from_raw).collect();
+            setgroups(&groups)?;
         }
         if self.drops() || gid != getegid() {
             setresgid(gid, gid, gid)?;
@@ -86,22 +84,18 @@ impl Identity {
         }
         Ok(())
     }
-
-    /// A named FIFO is a file of someone's, so it stays.
-    fn take_stream(&self, stream: BorrowedFd<'_>) {
-        if fstatfs(stream).is_ok_and(|found| found.filesystem_type().0 == PIPEFS)
-            || is_own_terminal(stream)
-        {
-            // The server can still use the descriptor itself if this fails.
-            let _ = fchown(stream, Some(Uid::from_raw(self.uid)), None);
-        }
-    }
 }
 
-/// `/dev/tty` and `/dev/ptmx` are terminals too, but everyone shares those nodes.
-fn is_own_terminal(stream: BorrowedFd<'_>) -> bool {
+/// A named FIFO is a file of someone's.
+fn is_anonymous_pipe(stream: BorrowedFd<'_>) -> bool {
+    fstatfs(stream).is_ok_and(|found| found.filesystem_type().0 == PIPEFS)
+}
+
+/// Outside a container, a terminal is a person's, and outlives the command.
+fn is_containers_terminal(stream: BorrowedFd<'_>) -> bool {
+    /// `/dev/tty` and `/dev/ptmx`, which everyone shares.
     const SHARED_MAJOR: u32 = 5;
     stream.is_terminal()
-        && nix::sys::stat::fstat(stream)
-            .is_ok_and(|found| libc::major(found.st_rdev) != SHARED_MAJOR)
+        && fstat(stream).is_ok_and(|found| libc::major(found.st_rdev) != SHARED_MAJOR)
+        && host::is_container()
 }

@@ -1,20 +1,21 @@
 //! Who the server will be.
 
-use super::Code;
-use super::accounts::{Account, Accounts};
+use super::wanted::Wanted;
+use super::{Code, host_folders};
 use crate::base::findings::Findings;
 use crate::environment::Environment;
+use crate::host::accounts::{Account, Accounts};
 use crate::host::nodes::DeviceNode;
-use crate::host::{self, IdMaps, trusted_path};
-use crate::settings::Settings;
-use crate::settings::user::{self as spec, Id};
+use crate::host::{self, IdMaps};
+use crate::settings::{Chown, Settings, user as spec};
 use crate::sys::capabilities;
-use anyhow::{Context as _, Result, bail, ensure};
-use nix::unistd::{Gid, getegid, geteuid, getgroups};
+use crate::sys::files::Status;
+use anyhow::{Result, bail, ensure};
+use nix::unistd::{AccessFlags, Gid, getegid, geteuid, getgroups};
 use serde::Serialize;
 use std::path::PathBuf;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Identity {
     pub uid: u32,
     pub gid: u32,
@@ -23,24 +24,33 @@ pub struct Identity {
     pub name: Option<String>,
     pub home: Option<PathBuf>,
     pub started_as: u32,
+    /// What an engine sets HOME to for the uid that started.
+    #[serde(skip)]
+    pub starting_home: Option<PathBuf>,
     #[serde(skip)]
     pub user_namespace: bool,
-    /// The account's own uid, where PUID or `user-from` replaced it.
+    #[serde(skip)]
+    pub root_is_a_person: bool,
+    #[serde(skip)]
+    pub overflow_gid: u32,
+    /// The uid that `user` names, where another has replaced it.
     #[serde(skip)]
     pub former_uid: Option<u32>,
     #[serde(skip)]
-    pub overflow_gid: u32,
+    pub(super) chosen_by: ChosenBy,
     #[serde(skip)]
     pub(super) sets_groups: bool,
     #[serde(skip)]
     pub(super) umask: Option<u32>,
 }
 
-/// The ids that the settings ask for.
-struct Wanted {
-    uid: u32,
-    gid: u32,
-    account: Option<Account>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ChosenBy {
+    #[default]
+    Image,
+    /// Through PUID or `user-from`.
+    Person,
+    HostFolder,
 }
 
 impl Identity {
@@ -50,51 +60,42 @@ impl Identity {
         nodes: &[DeviceNode],
         findings: &mut Findings,
     ) -> Result<Self> {
-        let umask = spec::variable(environment, "UMASK", spec::umask)?;
-        let (caller, accounts) = ((geteuid().as_raw(), getegid().as_raw()), Accounts::read());
-        let mut wanted = Wanted::read(settings, environment, &accounts, caller)?;
-        if caller.0 != 0 && wanted.uid != caller.0 {
-            let message = format!(
-                "started as uid {}, so it stays that user and not uid {}",
-                caller.0, wanted.uid
-            );
-            findings.note(Code::NotRoot, message);
-            wanted.account = accounts.user(&Id::Number(caller.0));
-        }
-        let (uid, gid) = if caller.0 == 0 {
-            (wanted.uid, wanted.gid)
-        } else {
-            caller
-        };
-        let changes = (uid, gid) != caller;
+        let accounts = Accounts::read();
+        let mut identity = Self::of_caller(&accounts)?;
+        identity.umask = spec::variable(environment, "UMASK", spec::umask)?;
+        let caller = (identity.uid, identity.gid);
+        let wanted = Wanted::read(settings, environment, &accounts, identity.uid == 0)?;
+        identity.take_wanted(&wanted, &accounts, findings);
+
+        let changes_ids = (identity.uid, identity.gid) != caller;
         // Most starts that keep their ids can do without the maps.
-        let maps = if changes || !nodes.is_empty() {
+        let maps = if changes_ids || !nodes.is_empty() {
             IdMaps::read()
         } else {
             IdMaps::default()
         };
-        let account = wanted.account;
-        let mut identity = Self {
-            uid,
-            gid,
-            groups: getgroups()?.into_iter().map(Gid::as_raw).collect(),
-            former_uid: account
-                .as_ref()
-                .map(|account| account.uid)
-                .filter(|&former| former != uid),
-            home: account.as_ref().and_then(|account| account.home.clone()),
-            name: account.map(|account| account.name),
-            started_as: caller.0,
-            user_namespace: maps.is_user_namespace(),
-            overflow_gid: maps.overflow_gid,
-            sets_groups: false,
-            umask,
-        };
-        if changes {
-            identity.check_possible(&maps)?;
+        identity.user_namespace = maps.is_user_namespace();
+        identity.root_is_a_person = maps.root_is_a_person();
+        identity.overflow_gid = maps.overflow_gid;
+        if !changes_ids {
+            return Ok(identity);
         }
-        if identity.drops() {
-            identity.merge_groups(&accounts, &maps, nodes);
+        let capabilities = capabilities::effective()?;
+        identity.check_possible(&maps, capabilities)?;
+        if !identity.drops() {
+            return Ok(identity);
+        }
+
+        identity.merge_groups(&accounts, &maps, nodes);
+        // Under other ids, the server keeps its other folders only if their owners can follow.
+        let can_repair = settings.chown == Chown::Auto && capabilities & capabilities::CHOWN != 0;
+        if identity.chosen_by == ChosenBy::Image && can_repair {
+            host_folders::adopt_owner(&mut identity, settings, wanted.pgid, &maps, findings);
+        }
+        if identity.sets_groups {
+            identity.groups.push(identity.gid);
+            identity.groups.sort_unstable();
+            identity.groups.dedup();
         }
         Ok(identity)
     }
@@ -103,123 +104,116 @@ impl Identity {
         self.started_as == 0 && self.uid != 0
     }
 
-    fn check_possible(&self, maps: &IdMaps) -> Result<()> {
+    pub(super) fn is_in_group(&self, gid: u32) -> bool {
+        gid == self.gid || self.groups.contains(&gid)
+    }
+
+    /// Whether a file's mode grants this access to the user.
+    pub(super) fn may(&self, access: AccessFlags, file: &Status) -> bool {
+        let granted = if file.uid == self.uid {
+            file.mode >> 6
+        } else if self.is_in_group(file.gid) {
+            file.mode >> 3
+        } else {
+            file.mode
+        };
+        AccessFlags::from_bits_truncate(granted.cast_signed()).contains(access)
+    }
+
+    pub(super) fn may_write_in(&self, folder: &Status) -> bool {
+        self.may(AccessFlags::W_OK | AccessFlags::X_OK, folder)
+    }
+
+    fn of_caller(accounts: &Accounts) -> Result<Self> {
+        let uid = geteuid().as_raw();
+        let mut identity = Self {
+            uid,
+            gid: getegid().as_raw(),
+            groups: getgroups()?.into_iter().map(Gid::as_raw).collect(),
+            started_as: uid,
+            ..Self::default()
+        };
+        let account = accounts.with_uid(uid);
+        identity.take_account(account.as_ref());
+        identity.starting_home = account.map(|account| account.home_field);
+        Ok(identity)
+    }
+
+    fn take_wanted(&mut self, wanted: &Wanted, accounts: &Accounts, findings: &mut Findings) {
+        let is_root = self.started_as == 0;
+        if let Some(uid) = wanted.uid {
+            if !is_root && uid != self.uid {
+                let caller = self.uid;
+                let message =
+                    format!("started as uid {caller}, so it stays that user and not uid {uid}");
+                return findings.note(Code::NotRoot, message);
+            }
+            let account = wanted.account.clone().or_else(|| accounts.with_uid(uid));
+            self.uid = uid;
+            self.take_account(account.as_ref());
+            if is_root {
+                self.gid = account.map_or(uid, |account| account.gid);
+            }
+        }
+        if is_root {
+            self.gid = wanted.gid.unwrap_or(self.gid);
+        }
+        if wanted.is_persons_choice {
+            self.chosen_by = ChosenBy::Person;
+        }
+    }
+
+    fn take_account(&mut self, account: Option<&Account>) {
+        self.name = account.map(|account| account.name.clone());
+        self.home = account.and_then(Account::home);
+        self.former_uid = account
+            .map(|account| account.uid)
+            .filter(|&uid| uid != self.uid);
+    }
+
+    fn check_possible(&self, maps: &IdMaps, capabilities: u32) -> Result<()> {
         ensure!(
             maps.has_uid(self.uid) && maps.has_gid(self.gid),
             "cannot become {self}: this user namespace does not map those ids. Choose ids that it maps, \
              or give the host's user a range in /etc/subuid and /etc/subgid"
         );
-        let needed = capabilities::SETGID
-            | if self.drops() {
-                capabilities::SETUID
-            } else {
-                0
-            };
-        if capabilities::effective()? & needed != needed {
-            let flags = format!(
-                "add --cap-add SETUID --cap-add SETGID, or start with --user {}:{}",
-                self.uid, self.gid
-            );
-            let pod = format!("set runAsUser: {} and runAsGroup: {}", self.uid, self.gid);
+        let mut needed = capabilities::SETGID;
+        if self.drops() {
+            needed |= capabilities::SETUID;
+        }
+        if capabilities & needed != needed {
+            let Self { uid, gid, .. } = self;
+            let flags =
+                format!("add --cap-add SETUID --cap-add SETGID, or start with --user {uid}:{gid}");
+            let pod = format!("set runAsUser: {uid} and runAsGroup: {gid}");
             let fix = host::engine().advise(&flags, &flags, &pod);
             bail!("cannot become {self}: root lacks CAP_SETUID or CAP_SETGID here. Fix: {fix}");
         }
         Ok(())
     }
 
+    /// Leaves root's own groups behind, and joins those of the account and the device nodes.
     fn merge_groups(&mut self, accounts: &Accounts, maps: &IdMaps, nodes: &[DeviceNode]) {
-        let is_unmapped = |gid: u32| maps.is_user_namespace() && gid == maps.overflow_gid;
         // Any setgroups call loses an unmapped group for good.
-        let rests_on_unmapped = self.groups.iter().any(|&gid| is_unmapped(gid))
-            && nodes
-                .iter()
-                .any(|node| is_unmapped(node.gid) && !node.is_open_to_all());
-        if maps.setgroups_denied || rests_on_unmapped {
+        let has_unmapped = self.groups.iter().any(|&gid| maps.is_unmapped_group(gid));
+        let needs_unmapped =
+            |node: &DeviceNode| maps.is_unmapped_group(node.gid) && !node.is_open_to_all();
+        if maps.setgroups_denied || (has_unmapped && nodes.iter().any(needs_unmapped)) {
             return;
         }
         let roots = accounts.groups_of("root");
         self.groups
-            .retain(|&gid| gid != 0 && !is_unmapped(gid) && !roots.contains(&gid));
-        self.groups.extend(
-            nodes
-                .iter()
-                .map(|node| node.gid)
-                .filter(|&gid| gid != 0 && gid != maps.overflow_gid),
-        );
-        self.groups
-            .extend(self.name.iter().flat_map(|name| accounts.groups_of(name)));
-        self.groups.push(self.gid);
-        self.groups.retain(|&gid| maps.has_gid(gid));
-        self.groups.sort_unstable();
-        self.groups.dedup();
-        self.sets_groups = true;
-    }
-}
-
-impl Wanted {
-    fn read(
-        settings: &Settings,
-        environment: &Environment,
-        accounts: &Accounts,
-        caller: (u32, u32),
-    ) -> Result<Self> {
-        let spec = settings.user.clone().unwrap_or_default();
-        let unknown = |name: &str, file: &str| {
-            format!(
-                "bad value {name:?} in {}: {file} has no such name; use one that it has, or a number",
-                settings.origin.user
-            )
-        };
-        let named = match &spec.user {
-            Some(id @ Id::Name(name)) => Some(
-                accounts
-                    .user(id)
-                    .with_context(|| unknown(name, "/etc/passwd"))?,
-            ),
-            Some(id) => accounts.user(id),
-            None => None,
-        };
-        let mut uid = if let Some(Id::Number(uid)) = spec.user {
-            Some(uid)
-        } else {
-            named.as_ref().map(|account| account.uid)
-        };
-        let mut gid = match &spec.group {
-            Some(Id::Name(name)) => Some(
-                accounts
-                    .group(name)
-                    .with_context(|| unknown(name, "/etc/group"))?,
-            ),
-            Some(Id::Number(gid)) => Some(*gid),
-            None => None,
-        };
-        let named = named.filter(|account| account.uid != 0 || settings.user_from.is_none());
-        if uid != Some(0) {
-            uid = spec::variable(environment, "PUID", spec::number)?.or(uid);
-            gid = spec::variable(environment, "PGID", spec::number)?.or(gid);
-        }
-        if let Some(path) = &settings.user_from {
-            let bad = || format!("bad value {path:?} in {}", settings.origin.user_from);
-            // Only root can act on it, so it stops nobody else.
-            match trusted_path::owner_of(path) {
-                Ok(Some(owner)) if owner.0 != 0 => (uid, gid) = (Some(owner.0), Some(owner.1)),
-                Err(error) if caller.0 == 0 => return Err(error.context(bad())),
-                _ if uid.is_some() || caller.0 != 0 => {}
-                _ => bail!(
-                    "{}: it is missing or root's, so it names no user; also set ROCM_INIT_USER",
-                    bad()
-                ),
+            .retain(|&gid| gid != 0 && !roots.contains(&gid) && !maps.is_unmapped_group(gid));
+        for node in nodes {
+            if node.gid != 0 && node.gid != maps.overflow_gid {
+                self.groups.push(node.gid);
             }
         }
-        let account = named.or_else(|| accounts.user(&Id::Number(uid.unwrap_or(caller.0))));
-        let own_gid = uid.map_or(caller.1, |uid| {
-            account.as_ref().map_or(uid, |account| account.gid)
-        });
-        Ok(Self {
-            uid: uid.unwrap_or(caller.0),
-            gid: gid.unwrap_or(own_gid),
-            account,
-        })
+        if let Some(name) = &self.name {
+            self.groups.extend(accounts.groups_of(name));
+        }
+        self.groups.retain(|&gid| maps.has_gid(gid));
+        self.sets_groups = true;
     }
 }
 

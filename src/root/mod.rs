@@ -3,16 +3,17 @@
 //! [`Root::drop_to`] consumes the `Root` and returns the only [`User`]. Whatever reads a cache or a
 //! library, starts the probe or runs a command takes a `&User`, so it cannot be called earlier.
 
-mod accounts;
 mod code;
 mod drop;
+mod host_folders;
 mod identity;
 mod ownership;
 mod start_record;
+mod wanted;
 
 pub use drop::User;
 pub use identity::Identity;
-pub use ownership::{Claim, Extent, Ownership};
+pub use ownership::{Claim, Extent, Ownership, Tally};
 pub use start_record::StartRecord;
 
 use crate::base::findings::Findings;

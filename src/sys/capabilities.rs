@@ -2,6 +2,7 @@
 
 use nix::errno::Errno;
 
+pub const CHOWN: u32 = 1;
 pub const SETGID: u32 = 1 << 6;
 pub const SETUID: u32 = 1 << 7;
 

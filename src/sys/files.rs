@@ -7,6 +7,8 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 
 /// Device and inode numbers.
 pub type FileId = (u64, u64);
+/// Nanoseconds since 1970, by a file system's clock.
+pub type FileTime = i128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
@@ -15,10 +17,13 @@ pub struct Status {
     pub gid: u32,
     pub mode: u32,
     pub links: u32,
-    pub changed: (i64, u32),
-    /// Unknown before Linux 5.8, as is the next.
+    pub size: u64,
+    /// The last change of content. Programs such as `tar` set it to any time.
+    pub modified: FileTime,
+    /// The last change of any kind. No program can set it.
+    pub changed: FileTime,
+    /// Unknown before Linux 5.8.
     pub is_mount: Option<bool>,
-    pub mount_id: Option<u64>,
 }
 
 impl Status {
@@ -34,21 +39,19 @@ impl Status {
 
 /// Describes `name` in `folder` without following a link, or `folder` itself if `name` is empty.
 pub fn status_at(folder: impl AsFd, name: &CStr) -> nix::Result<Status> {
-    let flags = libc::AT_SYMLINK_NOFOLLOW
-        | libc::AT_NO_AUTOMOUNT
-        | if name.is_empty() {
-            libc::AT_EMPTY_PATH
-        } else {
-            0
-        };
+    let mut flags = libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT;
+    if name.is_empty() {
+        flags |= libc::AT_EMPTY_PATH;
+    }
     let wanted = libc::STATX_TYPE
         | libc::STATX_MODE
         | libc::STATX_NLINK
         | libc::STATX_UID
         | libc::STATX_GID
+        | libc::STATX_SIZE
+        | libc::STATX_MTIME
         | libc::STATX_CTIME
-        | libc::STATX_INO
-        | libc::STATX_MNT_ID;
+        | libc::STATX_INO;
     let mut found = MaybeUninit::uninit();
     // SAFETY: `name` ends in NUL, and the kernel fills all of `found` when it succeeds.
     let found: libc::statx = unsafe {
@@ -71,11 +74,16 @@ pub fn status_at(folder: impl AsFd, name: &CStr) -> nix::Result<Status> {
         gid: found.stx_gid,
         mode: found.stx_mode.into(),
         links: found.stx_nlink,
-        changed: (found.stx_ctime.tv_sec, found.stx_ctime.tv_nsec),
+        size: found.stx_size,
+        modified: file_time(found.stx_mtime),
+        changed: file_time(found.stx_ctime),
         is_mount: (found.stx_attributes_mask & mount_root != 0)
             .then_some(found.stx_attributes & mount_root != 0),
-        mount_id: (found.stx_mask & libc::STATX_MNT_ID != 0).then_some(found.stx_mnt_id),
     })
+}
+
+fn file_time(time: libc::statx_timestamp) -> FileTime {
+    FileTime::from(time.tv_sec) * 1_000_000_000 + FileTime::from(time.tv_nsec)
 }
 
 pub fn status(file: impl AsFd) -> nix::Result<Status> {
@@ -87,8 +95,8 @@ pub struct Listing(Vec<u8>);
 
 pub struct Entry<'listing> {
     pub inode: u64,
-    /// Only a hint: some file systems do not tell, and the entry may have changed since.
-    pub is_folder: bool,
+    /// Some file systems do not tell, and the entry may have changed since.
+    pub is_folder: Option<bool>,
     pub name: &'listing CStr,
 }
 
@@ -119,9 +127,10 @@ impl Listing {
         let records = std::iter::from_fn(move || {
             let length = u16::from_ne_bytes(*rest.get(16..)?.first_chunk()?);
             let record = rest.split_off(..usize::from(length))?;
+            let kind = *record.get(18)?;
             Some(Entry {
                 inode: u64::from_ne_bytes(*record.first_chunk()?),
-                is_folder: *record.get(18)? == libc::DT_DIR,
+                is_folder: (kind != libc::DT_UNKNOWN).then_some(kind == libc::DT_DIR),
                 name: CStr::from_bytes_until_nul(record.get(19..)?).ok()?,
             })
         });
@@ -145,18 +154,11 @@ pub fn attribute(file: impl AsFd, name: &CStr) -> nix::Result<Vec<u8>> {
     Ok(value)
 }
 
-/// Sets an extended attribute, or removes it.
-pub fn set_attribute(file: impl AsFd, name: &CStr, value: Option<&[u8]>) -> nix::Result<()> {
+pub fn set_attribute(file: impl AsFd, name: &CStr, value: &[u8]) -> nix::Result<()> {
     let file = file.as_fd().as_raw_fd();
     // SAFETY: `name` ends in NUL, and the kernel reads exactly `value`.
-    let result = unsafe {
-        match value {
-            Some(value) => {
-                libc::fsetxattr(file, name.as_ptr(), value.as_ptr().cast(), value.len(), 0)
-            }
-            None => libc::fremovexattr(file, name.as_ptr()),
-        }
-    };
+    let result =
+        unsafe { libc::fsetxattr(file, name.as_ptr(), value.as_ptr().cast(), value.len(), 0) };
     Errno::result(result).map(drop)
 }
 

@@ -314,3 +314,9 @@ fn exec_gives_the_servers_identity_and_environment_and_repairs_nothing() {
     assert_eq!(exec.stderr, "");
     sandbox.owns(ROOT, "/data/late");
 }
+
+#[test]
+fn a_containers_terminal_is_handed_over() {
+    let line = "script -qec 'rocm-init --user app stat -L -c owner=%u /dev/stdin' /dev/null";
+    Sandbox::new().run(line).printed("owner=1000");
+}

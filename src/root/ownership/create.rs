@@ -2,39 +2,33 @@
 
 use crate::host::trusted_path::{HANDLE, Resolved};
 use crate::sys::files::status;
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::{Mode, mkdirat, umask};
 
 /// Creates the missing folders as root's.
-pub fn missing_folders(mut path: Resolved) -> Result<Resolved> {
-    while let Some(name) = path.missing.pop() {
-        if name == ".." {
-            bail!("it leads through a folder that does not exist");
-        }
-        let mask = umask(Mode::empty());
-        let made = mkdirat(
-            &path.handle,
-            name.as_os_str(),
-            Mode::from_bits_truncate(0o755),
+pub fn missing_folders(folder: &mut Resolved) -> Result<()> {
+    while let Some(name) = folder.missing.pop() {
+        let name = name.as_os_str();
+        ensure!(
+            name != "..",
+            "it leads through a folder that does not exist"
         );
+        let mask = umask(Mode::empty());
+        let made = mkdirat(&folder.handle, name, Mode::from_bits_truncate(0o755));
         umask(mask);
-        made.or_else(|errno| {
-            if errno == Errno::EEXIST {
-                Ok(())
-            } else {
-                Err(errno)
-            }
-        })?;
-        path.handle = openat(
-            &path.handle,
-            name.as_os_str(),
-            HANDLE | OFlag::O_DIRECTORY,
-            Mode::empty(),
-        )?;
-        path.path.push(name);
+        if made != Err(Errno::EEXIST) {
+            made?;
+        }
+        let flags = HANDLE | OFlag::O_DIRECTORY;
+        folder.handle = openat(&folder.handle, name, flags, Mode::empty())?;
+        if !folder.is_trusted {
+            folder.movable_parents.push(folder.status);
+        }
+        folder.is_trusted &= folder.status.only_root_writes();
+        folder.status = status(&folder.handle)?;
+        folder.path.push(name);
     }
-    path.status = status(&path.handle)?;
-    Ok(path)
+    Ok(())
 }

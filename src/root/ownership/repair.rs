@@ -1,36 +1,38 @@
-//! Carries out the claims, as root.
+//! Decides about each claimed folder, and acts at once on the descriptor that was inspected.
 
-use super::change::{Changer, Tally};
-use super::rule::Rule;
-use super::summary::Summary;
-use super::{Claim, Extent, Ownership, create, record, tree, walk};
+use super::change::{Changer, Parent, Tally};
+use super::record::Record;
+use super::rule::{Rule, Takes};
+use super::tree::Tree;
+use super::{Claim, Extent, Mode, Ownership, create};
 use crate::base::findings::Findings;
-use crate::host::trusted_path::{Resolved, is_read_only, resolve};
+use crate::host::trusted_path::{Resolved, is_read_only, open_folder, resolve};
 use crate::host::{is_system_folder, mounts};
-use crate::root::{Code, Identity, Root};
+use crate::root::identity::ChosenBy;
+use crate::root::{Code, Identity, Root, host_folders};
 use crate::settings::{Chown, Settings};
-use crate::sys::files::{Listing, Status, status_at};
+use crate::sys::files::{Listing, status_at};
 use anyhow::{Result, ensure};
-use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag, openat};
+use nix::sys::stat::Mode as FileMode;
+use std::ffi::CStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-struct Repair<'start> {
-    settings: &'start Settings,
-    findings: &'start mut Findings,
-    mode: Mode,
-    identity: &'start Identity,
-    ownership: Ownership,
-    /// The declared volumes, without symlinks.
-    volumes: Vec<PathBuf>,
-    summary: Summary,
-}
+const LISTING_BYTES: usize = 8 << 10;
+/// A fresh ext4 volume has this folder, and still counts as empty.
+const LOST_AND_FOUND: &CStr = c"lost+found";
 
-/// Both modes take the same decision about each folder.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    Apply,
-    Inspect,
+/// The paths here have no symlinks.
+struct Repair<'start> {
+    mode: Mode,
+    user: &'start Identity,
+    is_full: bool,
+    ownership: Ownership,
+    /// The declared volumes that are dealt with, so that no claim inside them needs a look.
+    volumes: Vec<PathBuf>,
+    /// The folders that rocm-init gave away, now or earlier, each with the uid that got it.
+    given: Vec<(PathBuf, u32)>,
 }
 
 impl Root {
@@ -41,7 +43,12 @@ impl Root {
         claims: Vec<Claim>,
         findings: &mut Findings,
     ) -> Ownership {
-        run(Mode::Apply, &self.identity, settings, claims, findings)
+        if !self.repairs(settings) {
+            for volume in &settings.volume {
+                forget_others_pass(&volume.0, &self.identity);
+            }
+        }
+        self.run(Mode::Apply, settings, claims, findings)
     }
 
     /// Tells what [`Self::repair_owners`] would change.
@@ -51,240 +58,283 @@ impl Root {
         claims: Vec<Claim>,
         findings: &mut Findings,
     ) -> Ownership {
-        run(Mode::Inspect, &self.identity, settings, claims, findings)
-    }
-}
-
-fn run(
-    mode: Mode,
-    identity: &Identity,
-    settings: &Settings,
-    caches: Vec<Claim>,
-    findings: &mut Findings,
-) -> Ownership {
-    if !identity.drops() || settings.chown == Chown::Off {
-        return Ownership::default();
-    }
-    let volumes = settings.volume.iter().map(|folder| Claim {
-        path: folder.0.clone(),
-        extent: Extent::Volume,
-        create: true,
-    });
-    let claims: Vec<_> = volumes.chain(caches).collect();
-    let mut repair = Repair {
-        settings,
-        findings,
-        mode,
-        identity,
-        ownership: Ownership::default(),
-        volumes: Vec::new(),
-        summary: Summary::default(),
-    };
-    for claim in claims {
-        repair.claim(&claim);
-    }
-    repair.summary.report(repair.findings, identity);
-    repair.ownership
-}
-
-impl Repair<'_> {
-    fn claim(&mut self, claim: &Claim) {
-        let shown = claim.path.display();
-        match self.try_claim(claim) {
-            Ok(tally) => self.summary.add(&claim.path, &tally),
-            Err(error) if matches!(claim.extent, Extent::Volume) => {
-                let message = format!("cannot repair the owners in {shown}: {error:#}");
-                self.findings.warning(Code::ChownRefused, message);
-            }
-            // A cache that stays unwritable is reported where it is replaced.
-            Err(error) => tracing::debug!("left {shown} alone: {error:#}"),
-        }
+        self.run(Mode::Inspect, settings, claims, findings)
     }
 
-    fn try_claim(&mut self, claim: &Claim) -> Result<Tally> {
-        let declared = matches!(claim.extent, Extent::Volume);
-        if !declared && self.is_plainly_right(claim) {
-            return Ok(Tally::default());
+    fn repairs(&self, settings: &Settings) -> bool {
+        self.identity.drops() && settings.chown != Chown::Off
+    }
+
+    fn run(
+        &self,
+        mode: Mode,
+        settings: &Settings,
+        claims: Vec<Claim>,
+        findings: &mut Findings,
+    ) -> Ownership {
+        if !self.repairs(settings) {
+            return Ownership::default();
         }
-        let mut found = resolve(&claim.path)?;
-        let path = found.destination();
-        ensure!(
-            !is_system_folder(&path),
-            "it leads to the system folder {}",
-            path.display()
-        );
-        if declared {
-            self.volumes.push(path.clone());
-        } else if self.is_hosts(&path) {
-            return Ok(Tally::default());
-        }
-        if !found.exists() {
-            // Where the user can create it, root must not: on NFS it could not give the folder away.
-            if !claim.create || self.user_can_write(&found.status) || is_read_only(&found.handle) {
-                return Ok(Tally::default());
-            } else if self.mode == Mode::Inspect {
-                return Ok(self.note_repair(claim));
-            }
-            found = create::missing_folders(found)?;
-        }
-        ensure!(found.status.is(libc::S_IFDIR), "it is not a folder");
-        let rule = Rule {
-            uid: self.identity.uid,
-            gid: self.identity.gid,
-            only_from: (!declared).then(|| [0, self.identity.former_uid.unwrap_or(0)]),
-            top: &path,
-            top_device: found.status.id.0,
-            mount_roots: Default::default(),
+        let mut repair = Repair {
+            mode,
+            user: &self.identity,
+            is_full: settings.chown == Chown::Full,
+            ownership: Ownership::default(),
+            volumes: Vec::new(),
+            given: Vec::new(),
         };
-        match claim.extent {
-            Extent::Volume | Extent::WholeTree => self.tree(claim, &found, &rule),
-            // Inside a volume, the volume's own record covers it.
-            Extent::Tree if self.is_in_volume(&path) && !rule.is_wrong(&found.status) => {
-                Ok(Tally::default())
+        for volume in &settings.volume {
+            if let Err(error) = repair.claim(&volume.0, Extent::Volume, true) {
+                let message = format!(
+                    "cannot repair the owners in {}: {error:#}",
+                    volume.0.display()
+                );
+                findings.warning(Code::ChownRefused, message);
             }
-            Extent::Tree => self.tree(claim, &found, &rule),
-            Extent::Top => Ok(self.top(claim, &found, &rule)),
-            Extent::TopIfEmpty if !rule.is_wrong(&found.status) => Ok(Tally::default()),
-            Extent::TopIfEmpty => self.entries(claim, &found, &rule, |_| false),
-            Extent::Entries(is_ours) => self.entries(claim, &found, &rule, is_ours),
+        }
+        for volume in repair.volumes.clone() {
+            for mount in mounts::inside(&volume) {
+                repair.claim_quietly(&mount.point, Extent::InnerMount, false);
+            }
+        }
+        for claim in claims {
+            repair.claim_quietly(&claim.path, claim.extent, claim.create);
+        }
+        repair.ownership
+    }
+}
+
+/// A server under other ids can change a volume in ways that no folder's time shows.
+fn forget_others_pass(volume: &Path, user: &Identity) {
+    // A symlink does no harm here: at worst, some other volume gets a full pass.
+    let flags = OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+    if let Ok(top) = openat(AT_FDCWD, volume, flags, FileMode::empty())
+        && let Some(record) = Record::read(&top)
+        && record.ids != (user.uid, user.gid)
+    {
+        record.forget_pass(top);
+    }
+}
+
+impl<'start> Repair<'start> {
+    /// A cache that stays unwritable is reported where it is replaced.
+    fn claim_quietly(&mut self, path: &Path, extent: Extent, create: bool) {
+        if !self.needs_no_look(path, extent, create)
+            && let Err(error) = self.claim(path, extent, create)
+        {
+            tracing::debug!("left {} alone: {error:#}", path.display());
         }
     }
 
     /// Spares most starts the careful opening. Being misled here only skips a repair.
-    fn is_plainly_right(&self, claim: &Claim) -> bool {
-        let top_is_right = || match claim.path.metadata() {
-            Ok(top) => top.uid() == self.identity.uid,
-            Err(_) => !claim.create,
-        };
-        self.ownership
-            .plain_volumes
+    fn needs_no_look(&self, path: &Path, extent: Extent, create: bool) -> bool {
+        if self.is_in_volume(path) {
+            return true;
+        }
+        match extent {
+            Extent::Top | Extent::TopIfEmpty | Extent::InnerMount => match path.metadata() {
+                Ok(top) => top.uid() == self.user.uid,
+                Err(_) => !create,
+            },
+            _ => false,
+        }
+    }
+
+    fn is_in_volume(&self, path: &Path) -> bool {
+        self.volumes
             .iter()
-            .any(|volume| claim.path.starts_with(volume))
-            || (matches!(claim.extent, Extent::Top | Extent::TopIfEmpty) && top_is_right())
+            .any(|volume| mounts::is_part_of(path, volume))
     }
 
-    fn tree(&mut self, claim: &Claim, found: &Resolved, rule: &Rule<'_>) -> Result<Tally> {
-        let top = walk::open_folder(&found.handle, c".")?;
-        let recorded = !matches!(claim.extent, Extent::WholeTree);
-        let full = self.settings.chown == Chown::Full && self.mode == Mode::Apply;
-        let look = (!full).then(|| tree::look(&top, &found.status, rule, !recorded));
-        let tally = match &look {
-            Some(look) if !look.needs_pass => {
-                if look.lacks_record && recorded && self.mode == Mode::Apply {
-                    record::write(&top, rule, false);
-                }
-                Tally::default()
+    fn claim(&mut self, path: &Path, extent: Extent, create: bool) -> Result<()> {
+        let is_volume = matches!(extent, Extent::Volume);
+        let mut folder = resolve(path)?;
+        let real = folder.destination();
+        ensure!(
+            !is_system_folder(&real),
+            "it leads to the system folder {}",
+            real.display()
+        );
+        // In a user namespace, root's files on a bind mount may be a person's.
+        let may_be_persons = self.user.user_namespace && mounts::is_on_bind(&real);
+        if !is_volume && (may_be_persons || self.is_in_volume(&real)) {
+            return Ok(());
+        }
+        if !folder.exists() {
+            // Where the user can create it, root must not: on NFS it could not give the folder away.
+            if !create || self.user.may_write_in(&folder.status) || is_read_only(&folder.handle) {
+                return Ok(());
             }
-            _ if is_read_only(&top) => {
-                ensure!(!rule.is_wrong(&found.status), Errno::EROFS.desc());
-                Tally::default()
+            if self.mode == Mode::Inspect {
+                self.ownership.repairs.push(path.to_owned());
+                return Ok(());
             }
-            _ if self.mode == Mode::Inspect => self.note_repair(claim),
-            _ => tree::pass(&top, &found.status, rule, recorded)?,
+            create::missing_folders(&mut folder)?;
+        }
+        ensure!(folder.status.is(libc::S_IFDIR), "it is not a folder");
+
+        let tree = self.open(&folder, extent)?;
+        if is_volume {
+            self.volumes.push(real.clone());
+        }
+        if !tree.is_given && self.stays_a_persons(&folder, &tree, extent)? {
+            self.ownership
+                .persons_volumes
+                .extend(is_volume.then(|| path.to_owned()));
+            return Ok(());
+        }
+        let mut way = folder.movable_parents.iter().chain([&folder.status]);
+        ensure!(
+            !way.any(|step| tree.rule.is_secret(step)),
+            "the user cannot read it, and could have moved it here"
+        );
+        if tree.is_given {
+            self.given.push((real.clone(), folder.status.uid));
+        }
+        if tree.rule.is_wrong(&folder.status) && folder.status.uid != self.user.uid {
+            self.given.push((real, self.user.uid));
+        }
+        let tally = self.repair(&tree, extent)?;
+        self.note(path, tally);
+        Ok(())
+    }
+
+    fn open<'tree>(&self, folder: &'tree Resolved, extent: Extent) -> Result<Tree<'tree>>
+    where
+        'start: 'tree,
+    {
+        let top = open_folder(&folder.handle, c".")?;
+        let (record, owner) = (Record::read(&top), folder.status.uid);
+        let is_on_record =
+            record.is_some_and(|record| record.proves_given(&top, &folder.status, self.user));
+        let covers = |(given, uid): &(PathBuf, u32)| {
+            *uid == owner && mounts::is_part_of(&folder.path, given)
         };
-        if matches!(claim.extent, Extent::Volume) {
-            if look.is_some_and(|look| !look.may_hold_mounts) {
-                self.ownership.plain_volumes.push(claim.path.clone());
-            } else {
-                // An engine makes a missing mount source empty and root's. Anything else is someone's data.
-                for mount in mounts::inside(rule.top) {
-                    if mount
-                        .point
-                        .symlink_metadata()
-                        .is_ok_and(|root| root.uid() == 0)
-                    {
-                        self.claim(&Claim {
-                            path: mount.point.clone(),
-                            extent: Extent::TopIfEmpty,
-                            create: false,
-                        });
-                    }
-                }
-            }
+        let is_given = is_on_record || self.given.iter().any(covers);
+
+        let takes = self.takes(folder, extent, is_given);
+        let mut earlier_uids = Vec::from_iter(is_given.then_some(owner));
+        if takes != Takes::Nothing {
+            earlier_uids.extend(self.user.former_uid);
         }
-        Ok(tally)
+        earlier_uids.retain(|&uid| uid != self.user.uid && uid != 0);
+        let rule = Rule {
+            user: self.user,
+            takes,
+            earlier_uids,
+            top: &folder.path,
+            top_device: folder.status.id.0,
+            mount_roots: Default::default(),
+        };
+        Ok(Tree {
+            top,
+            seen: folder.status,
+            record,
+            is_given,
+            rule,
+            mode: self.mode,
+        })
     }
 
-    fn top(&mut self, claim: &Claim, found: &Resolved, rule: &Rule<'_>) -> Tally {
-        if !rule.is_wrong(&found.status) || is_read_only(&found.handle) {
-            return Tally::default();
-        } else if self.mode == Mode::Inspect {
-            return self.note_repair(claim);
+    fn takes(&self, folder: &Resolved, extent: Extent, is_given: bool) -> Takes {
+        if matches!(extent, Extent::Volume) {
+            // In the folder of the person whom the server runs as, other people keep their files.
+            let is_adopted = self.user.chosen_by == ChosenBy::HostFolder
+                && !is_given
+                && self.is_a_persons(folder);
+            return if is_adopted { Takes::Roots } else { Takes::All };
         }
-        let changer = Changer::new(rule);
-        changer.change_opened(&found.handle);
-        changer.tally()
+        // With a top that was given to an earlier uid goes all that this uid has made in it.
+        let is_top = matches!(extent, Extent::Top | Extent::TopIfEmpty);
+        if is_top && is_given && folder.status.uid != self.user.uid {
+            return Takes::Nothing;
+        }
+        // Nobody can rename a mount.
+        if folder.is_trusted || folder.status.is_mount == Some(true) {
+            Takes::Roots
+        } else {
+            Takes::RootsReadable
+        }
     }
 
-    fn entries(
-        &mut self,
-        claim: &Claim,
-        found: &Resolved,
-        rule: &Rule<'_>,
-        is_ours: fn(&str) -> bool,
-    ) -> Result<Tally> {
-        let folder = walk::open_folder(&found.handle, c".")?;
-        let (changer, mut holds_others) = (Changer::new(rule), false);
-        while let Some(listing) = Listing::read(&folder, 8 << 10)? {
+    fn is_a_persons(&self, folder: &Resolved) -> bool {
+        host_folders::is_a_persons(folder, self.user.former_uid.unwrap_or(self.user.uid))
+    }
+
+    /// Whether a folder belongs to a person on the host who has not asked for the change.
+    fn stays_a_persons(&self, folder: &Resolved, tree: &Tree<'_>, extent: Extent) -> Result<bool> {
+        let is_asked_for = self.is_full || self.user.chosen_by == ChosenBy::Person;
+        let is_inner_mount = matches!(extent, Extent::InnerMount);
+        if folder.status.uid == self.user.uid || (is_asked_for && !is_inner_mount) {
+            return Ok(false);
+        }
+        if folder.status.uid == 0 && self.user.root_is_a_person {
+            return Ok(mounts::is_on_bind(&folder.path) && holds_data(tree)?);
+        }
+        Ok(self.is_a_persons(folder))
+    }
+
+    fn repair(&mut self, tree: &Tree<'_>, extent: Extent) -> Result<Tally> {
+        let has_earlier_uid = tree.rule.earlier_uids.contains(&tree.seen.uid);
+        match extent {
+            Extent::Volume | Extent::Tree | Extent::WholeTree => tree.repair(self.is_full),
+            Extent::InnerMount if has_earlier_uid => tree.repair(self.is_full),
+            _ if tree.rule.takes == Takes::Nothing => tree.repair(self.is_full),
+            Extent::TopIfEmpty | Extent::InnerMount if holds_data(tree)? => Ok(Tally::default()),
+            Extent::Top | Extent::TopIfEmpty | Extent::InnerMount => Ok(tree.repair_top()),
+            Extent::Entries(is_claimed) => self.repair_entries(tree, is_claimed),
+        }
+    }
+
+    fn repair_entries(&mut self, tree: &Tree<'_>, is_claimed: fn(&str) -> bool) -> Result<Tally> {
+        let parent = Parent {
+            descriptor: open_folder(&tree.top, c".")?,
+            id: tree.seen.id,
+            is_sealed: false,
+        };
+        let changer = Changer::new(&tree.rule, self.mode, None);
+        let mut holds_others = false;
+        while let Some(listing) = Listing::read(&parent.descriptor, LISTING_BYTES)? {
             for entry in listing.entries() {
-                let Some(name) = entry.name.to_str().ok().filter(|name| is_ours(name)) else {
-                    // A fresh ext4 volume has this folder.
-                    holds_others |= entry.name != c"lost+found";
+                let Some(name) = entry.name.to_str().ok().filter(|name| is_claimed(name)) else {
+                    holds_others |= entry.name != LOST_AND_FOUND;
                     continue;
                 };
-                match status_at(&folder, entry.name) {
-                    Ok(seen) if rule.is_mount(&seen) => {}
+                match status_at(&parent.descriptor, entry.name) {
+                    Ok(seen) if tree.rule.is_mount(&seen) => {}
                     Ok(seen) if seen.is(libc::S_IFDIR) => {
-                        self.claim(&Claim {
-                            path: rule.top.join(name),
-                            extent: Extent::WholeTree,
-                            create: false,
-                        });
+                        self.claim_quietly(&tree.rule.top.join(name), Extent::Tree, false);
                     }
-                    Ok(seen) if rule.is_wrong(&seen) && self.mode == Mode::Apply => {
-                        changer.count(
-                            changer
-                                .change_file(&folder, found.status.id, false, entry.name, &seen)
-                                .map(usize::from),
-                        );
-                    }
-                    _ => {}
+                    Ok(seen) => changer.change_file(&parent, entry.name, &seen),
+                    Err(_) => {}
                 }
-            }
-            if holds_others && matches!(claim.extent, Extent::TopIfEmpty) {
-                break;
             }
         }
         if !holds_others {
-            let top = self.top(claim, found, rule);
-            self.summary.add(&claim.path, &top);
+            self.note(tree.rule.top, tree.repair_top());
         }
         Ok(changer.tally())
     }
 
-    fn note_repair(&mut self, claim: &Claim) -> Tally {
-        self.ownership.repairs.push(claim.path.clone());
-        Tally::default()
+    fn note(&mut self, path: &Path, tally: Tally) {
+        let path = path.to_owned();
+        if self.mode == Mode::Apply {
+            self.ownership.tallies.push((path, tally));
+        } else if tally.changed > 0 && !self.ownership.repairs.contains(&path) {
+            self.ownership.repairs.push(path);
+        }
     }
+}
 
-    fn user_can_write(&self, folder: &Status) -> bool {
-        let is_member =
-            folder.gid == self.identity.gid || self.identity.groups.contains(&folder.gid);
-        let needed = if is_member { 0o030 } else { 0o003 };
-        folder.uid == self.identity.uid || folder.mode & needed == needed
+/// The mount points that an engine made in a folder are no data.
+fn holds_data(tree: &Tree<'_>) -> Result<bool> {
+    let top = open_folder(&tree.top, c".")?;
+    while let Some(listing) = Listing::read(&top, LISTING_BYTES)? {
+        for entry in listing.entries() {
+            if entry.name != LOST_AND_FOUND && !tree.rule.is_mount(&status_at(&top, entry.name)?) {
+                return Ok(true);
+            }
+        }
     }
-
-    fn is_in_volume(&self, path: &Path) -> bool {
-        self.volumes.iter().any(|volume| path.starts_with(volume))
-    }
-
-    /// In a user namespace root is a person on the host, so their folder changes only if declared.
-    fn is_hosts(&self, path: &Path) -> bool {
-        self.identity.user_namespace
-            && mounts::containing(path).is_some_and(|mount| {
-                let is_declared =
-                    |volume: &PathBuf| path.starts_with(volume) && volume.starts_with(&mount.point);
-                mount.kind() == mounts::Kind::Bind && !self.volumes.iter().any(is_declared)
-            })
-    }
+    Ok(false)
 }

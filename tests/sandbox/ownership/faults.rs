@@ -128,26 +128,13 @@ fn a_file_in_a_volumes_place_is_left_alone() {
 }
 
 #[test]
-fn in_an_image_layer_only_wrong_files_are_copied_up() {
+fn a_private_folder_that_root_cannot_open_is_no_failure() {
     let sandbox = Sandbox::with_volume();
+    let line = "setpriv --bounding-set -all,+chown,+setuid,+setgid rocm-init mkdir -p -m 700 /data/private";
+    sandbox.run(line).is_quiet();
     sandbox
-        .tmpfs("/opt", "mode=755")
-        .fill("/opt/lower/a", 2)
-        .chown("/opt/lower/a/0", 1000, 1000);
-    let [lower, upper, work] =
-        ["lower", "upper", "work"].map(|name| sandbox.folder(&format!("/opt/{name}")));
-    let options = format!(
-        "lowerdir={},upperdir={},workdir={}",
-        lower.display(),
-        upper.display(),
-        work.display()
-    );
-    sandbox
-        .mount("overlay", "/data", nix::mount::MsFlags::empty(), &options)
-        .run("rocm-init true")
-        .is_quiet();
-    assert_eq!(
-        sandbox.owns_all(APP, "/data").count("/opt/upper -type f"),
-        1
-    );
+        .write("/data/late", "")
+        .run(line)
+        .is_quiet()
+        .logged("gave 1 file");
 }

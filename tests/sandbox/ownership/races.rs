@@ -24,10 +24,7 @@ fn a_file_swapped_after_its_check_gives_nothing_away() {
             .write("/data/victim", "")
             .pause_after("statx", 1, "-P victim");
         sandbox.prepare(swap);
-        start
-            .finish()
-            .exited(0)
-            .logged("moved or changed during the pass");
+        start.finish().exited(0);
         sandbox.owns_all(ROOT, "/etc");
     }
 }
@@ -68,10 +65,7 @@ fn the_way_back_up_never_leads_out_of_the_volume() {
     sandbox.fill("/opt/one/b", 1).fill("/opt/two/a", 1);
     let mut start = sandbox.pause_after("statx", 1, "-P bottom");
     sandbox.prepare("mv /data/a /opt/one; mv /data/b /opt/two");
-    start
-        .finish()
-        .exited(0)
-        .logged("moved or changed during the pass");
+    start.finish().is_quiet();
     sandbox
         .owns_all(ROOT, "/opt/one/b /opt/two/a")
         .owns(ROOT, "/opt/one /opt/two");
@@ -84,5 +78,17 @@ fn files_that_vanish_are_no_failure() {
     let mut start = sandbox.pause_after("fchownat", 10, "");
     sandbox.prepare("rm -r /data/*");
     start.finish().is_quiet();
-    sandbox.run("getfattr -d /data").printed("1 1000:1000");
+    sandbox.run("getfattr -d /data").printed("2 1000:1000 own ");
+}
+
+#[test]
+fn starts_that_repair_together_give_no_false_warning() {
+    for (call, only) in [("statx", "-P file"), ("openat", "-P sub")] {
+        let sandbox = shared_with_its_user();
+        sandbox.prepare("cd /data; mkdir sub; touch file one; ln one sub/two");
+        let mut start = sandbox.pause_after(call, 1, only);
+        sandbox.run("rocm-init true").is_quiet();
+        start.finish().is_quiet();
+        sandbox.owns_all(APP, "/data");
+    }
 }

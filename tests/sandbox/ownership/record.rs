@@ -1,89 +1,204 @@
-//! When a restart takes a full pass.
+//! What a restart finds, and how little it looks at.
 
 use crate::support::{APP, Quiet, ROOT, Sandbox};
 use nix::mount::MsFlags;
 
 const RECORD: &str = "user.rocm-init.owner";
-/// Beyond the 5,000 entries that a restart checks.
-const FAR: &str = "/data/deep/far";
+/// Beyond the entries that every restart checks.
+const FAR: &str = "/data/deep/down/far";
+const FILES: usize = 1500;
 
 fn large(file_system: &str) -> Sandbox {
     let sandbox = Sandbox::with_volume();
     if !file_system.is_empty() {
         sandbox.mount(file_system, "/data", MsFlags::empty(), "mode=755");
     }
-    sandbox.fill("/data", 5000).write(FAR, "");
+    sandbox.fill("/data", FILES).write(FAR, "");
+    sandbox
+}
+
+/// With more folders than the sample has entries.
+fn repaired(file_system: &str) -> Sandbox {
+    let sandbox = large(file_system);
+    sandbox.prepare("cd /data; for n in $(seq 1100); do mkdir -p wide/$n/a; done");
+    restart(&sandbox);
+    sandbox
+}
+
+#[track_caller]
+fn restart(sandbox: &Sandbox) -> &Sandbox {
+    sandbox.run("rocm-init true").is_quiet();
     sandbox
 }
 
 fn record(sandbox: &Sandbox) -> String {
+    let line = format!("getfattr --only-values -n {RECORD} /data");
+    sandbox.run(&line).stdout
+}
+
+/// How often a restart looks at an entry with this name.
+fn looks_at(sandbox: &Sandbox, name: &str) -> usize {
     sandbox
-        .run(&format!("getfattr --only-values -n {RECORD} /data"))
-        .stdout
+        .run("strace -f -o /run/trace -e statx rocm-init true")
+        .is_quiet();
+    sandbox
+        .read("/run/trace")
+        .matches(&format!("\"{name}"))
+        .count()
+}
+
+#[test]
+fn a_restart_finds_what_another_user_created_at_any_depth() {
+    for file_system in ["", "tmpfs", "ramfs"] {
+        let sandbox = repaired(file_system);
+        for change in [
+            "touch new",
+            "mkdir -p wide/7/a/b/c; touch wide/7/a/b/c/model",
+            "ln -s nowhere deep/down/link",
+            "touch deep/down/theirs; chown other: deep/down/theirs",
+            "touch deep/one; ln deep/one wide/9/a/two",
+            // As tar and rsync leave a folder.
+            "touch -r deep/down /run/time; touch deep/down/unpacked; touch -r /run/time deep/down",
+            "touch -r . /run/time; sleep 0.05; touch unpacked; touch -r /run/time .",
+        ] {
+            sandbox.prepare(&format!("sleep 0.02; cd /data; {change}"));
+            sandbox
+                .run("rocm-init doctor --json")
+                .printed("\"needs_repair\": true");
+            restart(&sandbox).owns_all(APP, "/data");
+        }
+        sandbox
+            .run("rocm-init doctor --json")
+            .printed("\"needs_repair\": false");
+    }
+}
+
+#[test]
+fn a_restart_searches_a_folder_that_was_moved_in() {
+    let mut sandbox = Sandbox::new();
+    sandbox
+        .env("ROCM_INIT_USER=app")
+        .env("ROCM_INIT_VOLUME=/data");
+    sandbox.fill("/data", FILES).write(FAR, "");
+    sandbox.prepare("mkdir -p /opt/old/a/b; chown -R app: /opt/old; touch /opt/old/a/b/roots");
+    restart(&sandbox).prepare("sleep 0.02; mv /opt/old /data/deep");
+    restart(&sandbox).owns_all(APP, "/data");
+}
+
+#[test]
+fn a_restart_finds_what_was_created_during_the_last_pass() {
+    let sandbox = large("");
+    let mut start = sandbox.pause_after("fchownat", FILES + 2, "");
+    sandbox
+        .write("/data/late", "")
+        .write("/data/deep/down/late", "");
+    start.finish().is_quiet();
+    restart(sandbox.owns(ROOT, "/data/late")).owns_all(APP, "/data");
+}
+
+#[test]
+fn a_restart_looks_only_at_the_files_of_changed_folders() {
+    let sandbox = large("");
+    restart(sandbox.prepare("sleep 0.02"));
+    assert_eq!(looks_at(&sandbox, "far"), 0);
+    // The server's own work costs one look, and not one at every later start.
+    sandbox.prepare("rocm-init exec touch /data/deep/down/output; sleep 0.02");
+    assert_eq!(looks_at(&sandbox, "far"), 1);
+    assert_eq!(looks_at(&sandbox, "far"), 0);
+}
+
+#[test]
+fn an_unchanged_folder_without_subfolders_is_not_opened() {
+    let sandbox = large("");
+    restart(sandbox.prepare("sleep 0.02"));
+    sandbox
+        .run("strace -f -o /run/trace -e openat rocm-init true")
+        .is_quiet();
+    let trace = sandbox.read("/run/trace");
+    assert!(
+        trace.contains("\"deep\"") && !trace.contains("\"down\""),
+        "{trace}"
+    );
 }
 
 #[test]
 fn a_restart_trusts_the_record_until_something_speaks_against_it() {
     let sandbox = large("");
-    let set = |value: &str| format!("setfattr -n {RECORD} -v '{value}' /data");
-    for (change, options) in [
-        ("true".into(), "--chown full"),
-        ("chown 0 /data".into(), ""),
-        ("chgrp 0 /data/1 /data/2".into(), ""),
-        (format!("setfattr -x {RECORD} /data"), ""),
-        (set("2 1000:1000"), ""),
-        (set("1 1000:1001"), ""),
-        (set(&"x".repeat(1000)), ""),
+    sandbox.prepare("sleep 0.02");
+    let set = |value: &str| format!("setfattr -n {RECORD} -v \"{value}\" /data");
+    let now = "$(date +%s%N)";
+    for change in [
+        "rocm-init --chown full true".into(),
+        "chown 0 /data".into(),
+        "chgrp 0 /data/[0-9]*".into(),
+        "rocm-init --user root true".into(),
+        "rocm-init --user other --chown off true".into(),
+        "chmod 777 /data; setpriv --reuid 5000 rocm-init true".into(),
+        format!("setfattr -x {RECORD} /data"),
+        set(&format!("3 1000:1000 given {now} {now}")),
+        set(&format!("2 1000:1001 given {now} {now}")),
+        // The clock was set back.
+        set("2 1000:1000 given 9000000000000000000 9000000000000000000"),
+        set(&"x".repeat(1000)),
     ] {
-        sandbox.run("rocm-init true").is_quiet();
-        assert_eq!(record(&sandbox), "1 1000:1000");
-        sandbox.chown(FAR, 0, 0).run("rocm-init true").is_quiet();
-        sandbox
-            .owns(ROOT, FAR)
-            .prepare(&change)
-            .run(&format!("rocm-init {options} true"))
-            .is_quiet();
-        sandbox.owns_all(APP, "/data");
+        assert!(record(restart(&sandbox)).starts_with("2 1000:1000 "));
+        // No folder's time shows this.
+        sandbox.chown(FAR, 0, 0);
+        restart(&sandbox).owns(ROOT, FAR).prepare(&change);
+        restart(&sandbox).owns_all(APP, "/data");
     }
 }
 
 #[test]
-fn without_xattrs_a_right_top_stands_for_the_record() {
-    let sandbox = large("ramfs");
-    sandbox.run("rocm-init true").is_quiet();
-    assert_eq!(record(sandbox.owns_all(APP, "/data")), "");
-    sandbox.chown(FAR, 0, 0).run("rocm-init true").is_quiet();
-    sandbox.owns(ROOT, FAR);
+fn records_of_0_1_0_still_open() {
+    let sandbox = Sandbox::new();
+    for (name, id) in [("service", 999), ("links", 999), ("person", 1001)] {
+        let top = format!("/opt/{name}");
+        sandbox.volume(&top).fill(&top, FILES);
+        sandbox.prepare(&format!("chown -R {id}:{id} {top}; mkdir {top}/deep"));
+    }
+    sandbox.write("/run/records", include_str!("fixtures/records-0.1.0.txt"));
+    sandbox.prepare("cd /opt; setfattr --restore=/run/records");
+    let start = |options: &str| sandbox.run(&format!("rocm-init {options} report"));
+
+    start("--user 999 --volume /opt/links")
+        .is_quiet()
+        .logged("gave 1 file");
+    start("--user app --volume /opt/service")
+        .is_quiet()
+        .has("uid", "1000");
+    start("--user app --volume /opt/person")
+        .is_quiet()
+        .has("uid", "1001");
+    sandbox
+        .owns_all((999, 999), "/opt/links")
+        .owns_all(APP, "/opt/service");
+    sandbox.owns_all((1001, 1001), "/opt/person");
+    sandbox
+        .run("getfattr -d /opt/links")
+        .printed("2 999:999 given ");
 }
 
 #[test]
 fn a_pass_that_was_killed_is_redone() {
     for file_system in ["", "ramfs"] {
         let sandbox = large(file_system);
-        drop(sandbox.pause_after("fchownat", 2500, ""));
+        drop(sandbox.pause_after("fchownat", 1200, ""));
+        assert_eq!(sandbox.owns(ROOT, "/data").count("/data -uid 1000"), 1200);
+        assert_eq!(record(&sandbox), "");
         assert_eq!(
-            (
-                sandbox.owns(ROOT, "/data").count("/data -uid 1000"),
-                record(&sandbox)
-            ),
-            (2500, String::new())
+            restart(&sandbox).owns_all(APP, "/data").count("/data"),
+            FILES + 4
         );
-        sandbox.run("rocm-init true").is_quiet();
-        assert_eq!(sandbox.owns_all(APP, "/data").count("/data"), 5003);
     }
 }
 
 #[test]
-fn a_killed_pass_leaves_no_older_record() {
+fn a_killed_full_pass_leaves_no_older_pass_on_record() {
     let sandbox = large("");
-    sandbox.run("rocm-init true").is_quiet();
-    drop(
-        sandbox
-            .chown("/data/deep", 0, 0)
-            .chown("/data/0", 0, 0)
-            .pause_after("fchownat", 1, ""),
-    );
-    assert_eq!(record(&sandbox), "");
+    restart(&sandbox).prepare("chown 0 /data/[0-9]*");
+    drop(sandbox.pause_after("fchownat", 1, ""));
+    assert_eq!(record(&sandbox), "2 1000:1000 given");
 }
 
 #[test]
@@ -94,22 +209,8 @@ fn a_pass_with_a_failure_is_not_recorded() {
         .run("in-user-namespace rocm-init true")
         .exited(0)
         .logged("could not change the owner of 1 file in /data");
-    assert_eq!(record(sandbox.owns(APP, "/data /data/1")), "");
-}
-
-#[test]
-fn miopens_folders_are_always_checked_whole() {
-    let sandbox = large("");
-    let line = "rocm-init --cache-dir /data/cache true";
-    sandbox
-        .fill("/data/cache/miopen/db", 5000)
-        .run(line)
-        .is_quiet();
-    sandbox.write("/data/cache/miopen/db/deep/late", "").chown(
-        "/data/cache/miopen/db/deep",
-        1000,
-        1000,
+    assert_eq!(
+        record(sandbox.owns(APP, "/data /data/1")),
+        "2 1000:1000 given"
     );
-    sandbox.chown(FAR, 0, 0).run(line).is_quiet();
-    sandbox.owns_all(APP, "/data/cache").owns(ROOT, FAR);
 }

@@ -149,7 +149,7 @@ fn only_a_symlink_that_root_alone_controls_is_followed() {
 fn outside_volumes_only_roots_files_in_known_places_change() {
     let sandbox = Sandbox::new();
     let taken = "/home/app /home/app/.cache /home/app/.config /home/app/.cache/miopen/a/file /home/app/.config/miopen/db";
-    let kept = "/home/app/.bashrc /home/app/.cache/huggingface /home/app/.config/other";
+    let kept = "/home/app/.bashrc /home/app/.cache/other /home/app/.config/other";
     sandbox.prepare(&format!(
         "cd /home/app; mkdir -p .cache/miopen/a .config/miopen; touch {taken} {kept} .config/miopen/theirs
          chown 0:0 .; chown other: .config/miopen/theirs"
@@ -242,8 +242,7 @@ fn no_mount_inside_a_volume_is_entered() {
         start
             .exited(0)
             .logged("cannot write to /data/own/with space")
-            .logged("PUID")
-            .logged("--user-from");
+            .logged("declare it as a volume");
         start
             .never_mentions("/data/models")
             .never_mentions("could not change");
@@ -267,7 +266,7 @@ fn an_undeclared_mount_is_given_only_if_empty_and_roots() {
         .is_quiet()
         .has("unwritable", "");
     sandbox
-        .volume("/data/theirs")
+        .named_volume("/data/theirs")
         .chown("/data/theirs", 1001, 1001);
     sandbox
         .run("rocm-init true")
@@ -276,4 +275,59 @@ fn an_undeclared_mount_is_given_only_if_empty_and_roots() {
     sandbox
         .owns(APP, "/data/output")
         .owns((1001, 1001), "/data/theirs");
+}
+
+#[test]
+fn a_folder_that_the_user_could_have_renamed_gives_away_only_what_they_could_read() {
+    let sandbox = Sandbox::new();
+    let start = || sandbox.run("rocm-init --user app true");
+    sandbox.prepare(
+        "cd /home/app; mkdir -p .cache/miopen .config/miopen/closed; chmod 700 .cache
+         touch .cache/miopen/file .config/miopen/open .config/miopen/key .config/miopen/closed/file
+         chmod 600 .config/miopen/key; chmod 744 .config/miopen/closed",
+    );
+    for _ in ["first start", "restart"] {
+        start().exited(0).logged("cannot enter /home/app/.cache");
+        sandbox.owns(
+            APP,
+            "/home/app/.config/miopen /home/app/.config/miopen/open",
+        );
+        sandbox.owns_all(
+            ROOT,
+            "/home/app/.cache /home/app/.config/miopen/key /home/app/.config/miopen/closed",
+        );
+    }
+    // Nobody can rename a mount.
+    sandbox
+        .volume("/home/app/.cache")
+        .chmod("/home/app/.cache", 0o700);
+    start().is_quiet();
+}
+
+#[test]
+fn doctor_names_a_repair_exactly_when_a_start_makes_one() {
+    for (set_up, variable) in [
+        ("touch /data/file", ""),
+        ("chown 0 /home/app", ""),
+        ("mkdir -p /home/app/.cache/miopen", ""),
+        (
+            "mkdir /srv; chown app /srv; touch /srv/gfx1201_32.ukdb",
+            "MIOPEN_USER_DB_PATH=/srv",
+        ),
+        ("mkdir /srv", "ROCM_INIT_CACHE_DIR=/srv"),
+        ("true", "ROCM_INIT_VOLUME=/srv/new"),
+    ] {
+        let sandbox = Sandbox::with_volume();
+        sandbox.chown("/data", 1000, 1000).prepare(set_up);
+        for is_due in [true, false] {
+            let doctor = sandbox.run(&format!("{variable} rocm-init doctor --json"));
+            let start = sandbox.run(&format!("{variable} rocm-init true"));
+            assert_eq!(
+                !doctor.stdout.contains("\"repairs\": []"),
+                is_due,
+                "{set_up}: {doctor}"
+            );
+            assert_eq!(start.stderr.contains("gave"), is_due, "{set_up}: {start}");
+        }
+    }
 }

@@ -210,10 +210,18 @@ impl Sandbox {
         self.bind_read_only(self.path(inside), inside)
     }
 
-    /// Mounts a new folder on disk, empty and root's, as an engine would.
+    /// Mounts a new folder on disk, empty and root's, as an engine does for a missing host folder.
     pub fn volume(&self, inside: &str) -> &Self {
         self.bind(TempDir::new_in(&self.scratch).unwrap().keep(), inside)
             .chmod(inside, 0o755)
+    }
+
+    /// The same, under a path that marks it as an engine's volume and not a host folder.
+    pub fn named_volume(&self, inside: &str) -> &Self {
+        let name = inside.replace('/', "-");
+        let source = self.scratch.path().join(format!("volumes/{name}/_data"));
+        fs::create_dir_all(&source).unwrap();
+        self.bind(source, inside)
     }
 
     /// With options such as `size=1m,mode=755`.
