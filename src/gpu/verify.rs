@@ -46,6 +46,8 @@ pub struct Verifier<'start> {
     user: &'start User,
     /// `None` with `verify` off.
     image: Option<&'start Image<'start>>,
+    kernels: PathBuf,
+    /// Where the records are.
     folder: PathBuf,
     probing: Probing,
     budget: &'start Budget,
@@ -63,6 +65,7 @@ impl<'start> Verifier<'start> {
         Self {
             user,
             image: settings.verify.then_some(image),
+            kernels: caches.kernels.clone(),
             folder: caches.state(),
             probing,
             budget,
@@ -197,7 +200,7 @@ impl<'start> Verifier<'start> {
             Status::Done | Status::WrongResult | Status::Refused
         );
         let mut check = Check::of_reply(task, reply);
-        if !is_final && let Some(shortage) = probe::shortage(environment, &self.folder) {
+        if !is_final && let Some(shortage) = probe::shortage(environment, &self.kernels) {
             check.blame(shortage);
         }
         check
@@ -209,7 +212,7 @@ impl<'start> Verifier<'start> {
             Outcome::TimedOut,
             format!("the test timed out after {timeout}"),
         );
-        if let Some(shortage) = probe::shortage(environment, &self.folder) {
+        if let Some(shortage) = probe::shortage(environment, &self.kernels) {
             check.blame(shortage);
         } else if had_fair_share {
             check.backoff = Some(Backoff::begin(self.budget));

@@ -3,6 +3,7 @@
 use super::loading::Loading;
 use super::protocol::{Reply, Status, Task};
 use super::running::Probe;
+use super::scratch::Scratch;
 use crate::environment::Environment;
 use crate::image::Stack;
 use crate::root::User;
@@ -12,7 +13,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.bz2"));
@@ -27,6 +28,7 @@ pub enum Comgr {
 pub struct Launcher {
     file: File,
     loading: Loading,
+    temp: PathBuf,
 }
 
 fn cannot_start(error: io::Error) -> Reply {
@@ -58,6 +60,7 @@ impl Launcher {
         Ok(Self {
             file,
             loading: Loading::new(environment, stack, library),
+            temp: super::temp_folder(environment),
         })
     }
 
@@ -74,12 +77,25 @@ impl Launcher {
         if comgr == Comgr::Uncached {
             command.env("AMD_COMGR_CACHE", "0");
         }
+        // Without one, the probe still runs, and reports what is wrong with the temp folder.
+        let scratch = self.scratch(task).ok();
+        if let Some(scratch) = &scratch {
+            command.env("TMPDIR", scratch.path());
+        }
         command
             .stdin(Stdio::piped())
             .stdout(writer.try_clone().map_err(cannot_start)?)
             .stderr(writer);
         let child = confine(&mut command).spawn().map_err(cannot_start)?;
         tracing::debug!("started the probe: {task:?} on device {device}");
-        Ok(Probe::new(child, output))
+        Ok(Probe::new(child, output, scratch))
+    }
+
+    fn scratch(&self, task: Task) -> io::Result<Scratch> {
+        let scratch = Scratch::new(&self.temp)?;
+        if matches!(task, Task::Compile | Task::Tune) {
+            scratch.share_locks()?;
+        }
+        Ok(scratch)
     }
 }

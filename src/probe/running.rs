@@ -2,6 +2,7 @@
 
 use super::output::Output;
 use super::protocol::{Reply, Status};
+use super::scratch::Scratch;
 use crate::sys::process;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -19,6 +20,7 @@ pub struct Probe {
     child: Child,
     pipe: PipeReader,
     output: Output,
+    _scratch: Option<Scratch>,
 }
 
 pub enum Event {
@@ -28,11 +30,12 @@ pub enum Event {
 }
 
 impl Probe {
-    pub(super) fn new(child: Child, pipe: PipeReader) -> Self {
+    pub(super) fn new(child: Child, pipe: PipeReader, scratch: Option<Scratch>) -> Self {
         Self {
             child,
             pipe,
             output: Output::default(),
+            _scratch: scratch,
         }
     }
 

@@ -37,7 +37,7 @@ pub struct Summary {
 }
 
 impl Warmup<'_> {
-    pub fn run(&self, findings: &mut Findings) -> Summary {
+    pub(super) fn run(&self, findings: &mut Findings) -> Summary {
         let mut summary = Summary {
             is_complete: true,
             command_failure: None,

@@ -27,13 +27,13 @@ pub enum Value<'row> {
     Bytes(&'row [u8]),
 }
 
+/// A big-endian number of `length` bytes.
 fn number(bytes: &[u8], at: usize, length: usize) -> Option<u64> {
-    Some(
-        bytes
-            .get(at..at.checked_add(length)?)?
-            .iter()
-            .fold(0, |value, &byte| value << 8 | u64::from(byte)),
-    )
+    let mut value = 0;
+    for &byte in bytes.get(at..at.checked_add(length)?)? {
+        value = value << 8 | u64::from(byte);
+    }
+    Some(value)
 }
 
 fn index(bytes: &[u8], at: usize, length: usize) -> Option<usize> {
@@ -56,15 +56,18 @@ impl Database {
     /// Checks only the header and the size.
     pub fn open(file: File, length: u64) -> Option<Self> {
         let mut header = [0; HEADER_BYTES];
-        file.read_exact_at(&mut header, 0)
-            .ok()
-            .filter(|()| header.starts_with(MAGIC))?;
-        let page_bytes = index(&header, 16, 2).map(|size| if size == 1 { 65536 } else { size })?;
-        (page_bytes.is_power_of_two()
-            && page_bytes >= 512
-            && length.is_multiple_of(page_bytes as u64))
-        .then_some(())?;
+        file.read_exact_at(&mut header, 0).ok()?;
+        let page_bytes = match index(&header, 16, 2)? {
+            1 => 65536,
+            size => size,
+        };
+        let is_page_size = page_bytes.is_power_of_two() && page_bytes >= 512;
+        if !header.starts_with(MAGIC) || !is_page_size || !length.is_multiple_of(page_bytes as u64)
+        {
+            return None;
+        }
         let pages_in_file = length / page_bytes as u64;
+        // The stated size is valid only while two change counters agree.
         let stated_pages = if header[24..28] == header[92..96] {
             number(&header, 28, 4)?
         } else {
@@ -105,6 +108,7 @@ impl Database {
             && frame[8..16] == salts
         {
             pending.extend(number(&frame, 0, 4).map(|page| (page, at + FRAME_HEADER_BYTES as u64)));
+            // Only a commit states the size of the database.
             if frame[4..8] != [0; 4] {
                 committed.extend(pending.drain(..));
             }
@@ -115,15 +119,16 @@ impl Database {
 
     /// A page that is reached twice belongs to a loop.
     fn page(&self, number: u64, visited: &mut HashSet<u64>) -> Option<Vec<u8>> {
-        visited.insert(number).then_some(())?;
-        let logged = self
-            .log
-            .as_ref()
-            .and_then(|(log, pages)| Some((log, *pages.get(&number)?)));
-        let (file, offset) = logged.unwrap_or((
-            &self.file,
-            number.checked_sub(1)?.checked_mul(self.page_bytes as u64)?,
-        ));
+        if !visited.insert(number) {
+            return None;
+        }
+        let (file, offset) = match &self.log {
+            Some((log, pages)) if pages.contains_key(&number) => (log, pages[&number]),
+            _ => (
+                &self.file,
+                number.checked_sub(1)?.checked_mul(self.page_bytes as u64)?,
+            ),
+        };
         let mut page = vec![0; self.usable_bytes];
         file.read_exact_at(&mut page, offset).ok().map(|()| page)
     }
@@ -138,27 +143,35 @@ impl Database {
         while let Some(page_number) = waiting.pop() {
             let page = self.page(page_number, &mut visited)?;
             let start = if page_number == 1 { HEADER_BYTES } else { 0 };
-            let is_branch = matches!(page[start], INDEX_BRANCH | TABLE_BRANCH);
-            (is_branch || matches!(page[start], INDEX_LEAF | TABLE_LEAF)).then_some(())?;
-            waiting.extend(number(&page, start + 8, 4).filter(|_| is_branch));
-            for cell in 0..index(&page, start + 3, 2)? {
-                let at = index(&page, start + if is_branch { 12 } else { 8 } + 2 * cell, 2)?;
+            let kind = page[start];
+            let (is_branch, header_bytes) = match kind {
+                INDEX_BRANCH | TABLE_BRANCH => (true, 12),
+                INDEX_LEAF | TABLE_LEAF => (false, 8),
+                _ => return None,
+            };
+            if is_branch {
+                let last_child = number(&page, start + 8, 4)?;
+                waiting.push(last_child);
+            }
+            let cells = index(&page, start + 3, 2)?;
+            for cell in 0..cells {
+                let at = index(&page, start + header_bytes + 2 * cell, 2)?;
                 if is_branch {
                     waiting.push(number(&page, at, 4)?);
-                } else if page[start] == TABLE_LEAF {
-                    visit(&values(&self.payload(page.get(at..)?, &mut visited)?)?)?;
+                } else if kind == TABLE_LEAF {
+                    let record = self.payload(page.get(at..)?, &mut visited)?;
+                    visit(&values(&record)?)?;
                 }
             }
         }
         Some(())
     }
 
+    /// A row's bytes: those in its cell, and then those on its chain of overflow pages.
     fn payload(&self, mut cell: &[u8], visited: &mut HashSet<u64>) -> Option<Vec<u8>> {
         let (length, _row_id) = (varint(&mut cell)?, varint(&mut cell)?);
-        let (most_local, least_local) = (
-            self.usable_bytes - 35,
-            (self.usable_bytes - 12) * 32 / 255 - 23,
-        );
+        let most_local = self.usable_bytes - 35;
+        let least_local = (self.usable_bytes - 12) * 32 / 255 - 23;
         if length <= most_local {
             return cell.get(..length).map(Vec::from);
         }

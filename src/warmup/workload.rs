@@ -145,15 +145,15 @@ impl Collector {
         if self.seen.len() >= MAX_SHAPES {
             self.seen.clear();
         }
-        if self.seen.insert(xxh3_64(form.text().as_bytes())) {
-            match form.parse() {
-                Ok(shapes) => self.shapes.extend(
-                    shapes
-                        .into_iter()
-                        .filter(|shape| self.known.insert(shape.clone())),
-                ),
-                Err(why) => self.skip(number, why),
+        if !self.seen.insert(xxh3_64(form.text().as_bytes())) {
+            return;
+        }
+        match form.parse() {
+            Ok(mut shapes) => {
+                shapes.retain(|shape| self.known.insert(shape.clone()));
+                self.shapes.extend(shapes);
             }
+            Err(why) => self.skip(number, why),
         }
     }
 

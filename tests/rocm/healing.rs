@@ -25,13 +25,10 @@ fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
 
 /// `exec` repairs nothing, so the server meets the cache as it is.
 #[track_caller]
-fn assert_broken(sim: &Sim) {
-    assert_ne!(
-        sim.run(&format!("rocm-init exec sim-server {REQUEST}"))
-            .code,
-        Some(0),
-        "the damage did no harm"
-    );
+fn assert_broken(sim: &Sim, complaint: &str) {
+    sim.run(&format!("rocm-init exec sim-server {REQUEST}"))
+        .exited(1)
+        .logged(complaint);
 }
 
 #[test]
@@ -44,7 +41,7 @@ fn a_damaged_kernel_database_is_rebuilt_by_the_next_start() {
     ];
     for damage in damages {
         edit(&sim.files(".ukdb")[0], damage);
-        assert_broken(&sim);
+        assert_broken(&sim, "Internal error while accessing SQLite database");
         sim.run("rocm-init doctor").printed("is damaged");
         sim.request("", REQUEST)
             .logged("was damaged")
@@ -65,7 +62,7 @@ fn warm_mends_a_damaged_kernel_in_a_sound_database() {
             .collect();
         blobs.into_iter().for_each(|at| bytes[at + 100] ^= 0xff);
     });
-    assert_broken(&sim);
+    assert_broken(&sim, "a data integrity error");
     sim.run("rocm-init warm").exited(0).logged("was damaged");
     sim.request("", REQUEST).has("compiled", "0");
 }
@@ -87,7 +84,7 @@ fn a_find_db_cut_mid_line_loses_only_that_line() {
     );
     let find_db = sim.files(".ufdb.txt").remove(0);
     fs::write(&find_db, format!("{whole}{cut}")).unwrap();
-    assert_broken(&sim);
+    assert_broken(&sim, "Bad algorithm: miopenConvolutionFw");
     sim.request("", REQUEST).logged("was damaged");
     assert_eq!(fs::read_to_string(find_db).unwrap(), whole);
 }
@@ -99,7 +96,7 @@ fn root_owned_cache_files_are_given_back() {
     let database = sim.files(".ukdb").remove(0);
     std::os::unix::fs::chown(&database, Some(0), Some(0)).unwrap();
     fs::set_permissions(&database, fs::Permissions::from_mode(0o600)).unwrap();
-    assert_broken(&sim);
+    assert_broken(&sim, "Cannot open database file");
     sim.request("", REQUEST)
         .has("compiled", "0")
         .never_mentions("warming");

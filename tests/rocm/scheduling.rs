@@ -88,10 +88,11 @@ fn two_stalls_make_starts_back_off_until_there_is_more_time() {
 fn a_small_tmp_is_named_and_the_next_start_warms() {
     let mut sim = Sim::new();
     sim.workload(SHAPE).env("ROCM_INIT_VERIFY=off");
-    let script = "mount -t tmpfs -o size=300k small /tmp; exec rocm-init true";
+    let script = "mount -t tmpfs -o size=300k small /tmp; exec rocm-init sh -c 'echo left=$(find /tmp -type f -size +0)'";
     sim.command(&["sh", "-ec", script])
         .succeed()
-        .logged("/tmp has only")
+        .has("left", "")
+        .logged("/tmp has only 300 KiB")
         .never_mentions("warmed");
     sim.run("rocm-init true")
         .logged("warmed")

@@ -170,6 +170,14 @@ fn a_model_that_another_left_no_time_is_checked_at_the_next_start() {
 }
 
 #[test]
+fn a_shell_is_not_refused_for_an_earlier_failure() {
+    let sandbox = container("gfx1201", "gfx1201");
+    sandbox.fault("abort").serve("");
+    sandbox.run("rocm-init --gpu require sh").exited(0);
+    assert_eq!(sandbox.probe_runs(), 1);
+}
+
+#[test]
 fn the_fall_to_the_cpu_takes_missing_files_and_a_failed_probe() {
     let cause = "on the CPU: the image has no kernels for gfx803, only for gfx1010 gfx1030. Fix: use an image built for gfx803\n";
     let sandbox = container("gfx803", "gfx1030 gfx1010");

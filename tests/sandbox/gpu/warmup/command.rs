@@ -41,6 +41,14 @@ fn a_failure_lasts_only_until_a_start_succeeds() {
 }
 
 #[test]
+fn a_start_that_does_not_wait_for_it_is_not_refused_for_an_earlier_failure() {
+    let sandbox = warming_with("false");
+    sandbox.serve("").logged("failed");
+    sandbox.run("rocm-init --gpu require sh").exited(0);
+    sandbox.serve("ROCM_INIT_GPU=require ROCM_INIT_WARMUP=background");
+}
+
+#[test]
 fn it_runs_again_for_a_changed_input_but_not_for_its_own_output() {
     let sandbox = warming_with("cp /data/input /data/work/output");
     sandbox

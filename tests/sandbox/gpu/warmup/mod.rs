@@ -2,6 +2,7 @@
 
 mod command;
 mod shapes;
+mod upgrade;
 
 use super::rig::container;
 use crate::support::Sandbox;
