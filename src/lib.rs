@@ -74,7 +74,7 @@ fn run() -> Result<i32> {
         Action::Doctor => commands::doctor(line),
         Action::Health => commands::health(line),
         Action::Exec => commands::exec(line, signals),
-        Action::Prune => anyhow::bail!("unknown subcommand prune"),
+        Action::Prune => commands::prune(line),
         Action::Help => print(&help::help()),
         Action::Version => print(&format!("rocm-init {}\n", env!("CARGO_PKG_VERSION"))),
         Action::Manual => print(&help::manual()),

@@ -3,5 +3,9 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
+    BytecodeNotKept,
+    CacheMended,
+    CacheNoexec,
     CacheOnNetwork,
+    CompileLock,
 }

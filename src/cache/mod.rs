@@ -1,25 +1,47 @@
-//! Where the GPU caches live.
+//! Where the compile caches live. `environment/table/caches.rs` has a row for each.
+//!
+//! [`Caches::settle`] chooses the folders before the GPUs are checked. Some are keyed by the GPUs
+//! in use, so [`Caches::open`] hands them to the server afterwards.
 
+mod aiter;
+mod application;
 pub mod bundles;
+mod bytecode;
+mod claims;
 mod code;
-mod kernels;
+mod entries;
+mod glob;
+mod jit_locks;
+mod keys;
+mod miopen;
+mod open;
+mod packages;
+pub mod prune;
 mod settle;
+mod sizes;
 pub mod state;
+mod usage;
 
-use crate::environment::{Environment, table};
-use crate::root::{Claim, Extent, Identity};
-use crate::settings::Settings;
+pub use claims::claims;
+pub use miopen::is_version;
+pub use open::Opening;
+pub use sizes::{Size, Sizes};
+
+use crate::environment::table::CacheKind;
 use code::Code;
-use serde::Serialize;
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-const DATABASE: &str = "MIOPEN_USER_DB_PATH";
-const KERNELS: &str = "MIOPEN_CUSTOM_CACHE_DIR";
+/// The folder in `cache-dir` for what rocm-init itself keeps there.
+const OWN_FOLDER: &str = "rocm-init";
 
-#[derive(Serialize)]
+/// A cache that the server was given.
 pub struct Cache {
+    pub library: &'static str,
     pub variable: &'static str,
     pub path: PathBuf,
+    /// MIOpen's have none.
+    pub kind: Option<&'static CacheKind>,
 }
 
 pub struct Caches {
@@ -29,73 +51,34 @@ pub struct Caches {
     pub kernels: PathBuf,
     /// The fingerprint of the server's MIOpen.
     pub build: String,
-    pub all: Vec<Cache>,
+    cache_dir: Option<settle::CacheDir>,
+    places: Vec<(&'static CacheKind, settle::Place)>,
+    opened: OnceCell<open::Opened>,
 }
 
 impl Caches {
     /// rocm-init's own records lie beside the kernels, so that they are copied and deleted together.
     pub fn state(&self) -> PathBuf {
-        self.kernels.join("rocm-init")
+        self.kernels.join(OWN_FOLDER)
+    }
+
+    /// Every cache with a known place. There are none before [`Self::open`].
+    pub fn all(&self) -> &[Cache] {
+        self.opened.get().map_or(&[], |opened| &opened.caches)
+    }
+
+    /// Keeps the caches marked as in use when this process becomes the server.
+    pub fn hold_across_exec(&self) {
+        if let Some(usage) = self.opened.get().and_then(|opened| opened.usage.as_ref()) {
+            usage.hold_across_exec();
+        }
     }
 }
 
-/// The caches that root may have to repair, parents first.
-pub fn claims(settings: &Settings, environment: &Environment, identity: &Identity) -> Vec<Claim> {
-    let mut claims = Vec::new();
-    let mut claim = |path: PathBuf, extent, create| {
-        claims.push(Claim {
-            path,
-            extent,
-            create,
-        })
-    };
-    if let Some(folder) = &settings.cache_dir {
-        claim(folder.clone(), Extent::TopIfEmpty, true);
-        claim(folder.join("miopen"), Extent::WholeTree, true);
-        for (_, cache) in
-            table::caches().filter(|(variable, _)| environment.get(variable).is_none())
-        {
-            claim(folder.join(cache.name), Extent::Tree, true);
-        }
-    }
-    for (variable, default) in [(DATABASE, ".config/miopen"), (KERNELS, ".cache/miopen")] {
-        match (environment.path(variable), &identity.home) {
-            (Some(named), home) => claim(
-                expand(&named, home.as_deref()),
-                Extent::Entries(is_miopens),
-                true,
-            ),
-            (None, Some(home)) if settings.cache_dir.is_none() => {
-                claim(home.join(default), Extent::WholeTree, false)
-            }
-            _ => {}
-        }
-    }
-    claims
-}
-
-/// MIOpen reads `~` as the home.
+/// MIOpen reads `~` as the home, and so do most of the others.
 fn expand(path: &Path, home: Option<&Path>) -> PathBuf {
-    let in_home = path
-        .strip_prefix("~")
-        .ok()
-        .zip(home)
-        .map(|(rest, home)| home.join(rest));
-    in_home
-        .or_else(|| std::path::absolute(path).ok())
-        .unwrap_or_else(|| path.to_owned())
-}
-
-fn is_miopens(name: &str) -> bool {
-    let is_database = name.starts_with("gfx")
-        && [".ukdb", ".ufdb", ".udb"]
-            .iter()
-            .any(|kind| name.contains(kind));
-    is_database || name == "miopen-lockfiles" || name == "rocm-init" || is_version(name)
-}
-
-/// Whether a folder is named like `3.5.1.` or `3.4.0.a1b2c3d`.
-pub fn is_version(name: &str) -> bool {
-    let parts: Vec<_> = name.splitn(4, '.').collect();
-    parts.len() == 4 && parts[..3].iter().all(|part| part.parse::<u16>().is_ok())
+    if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), home) {
+        return home.join(rest);
+    }
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }

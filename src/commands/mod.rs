@@ -3,6 +3,7 @@
 mod doctor;
 mod exec;
 mod health;
+mod prune;
 mod running;
 mod server;
 mod start;
@@ -12,5 +13,6 @@ mod warm;
 pub use doctor::doctor;
 pub use exec::exec;
 pub use health::health;
+pub use prune::prune;
 pub use start::start;
 pub use warm::warm;

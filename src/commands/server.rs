@@ -1,11 +1,13 @@
 //! The steps after the drop that several subcommands share.
 
 use crate::base::findings::Findings;
-use crate::cache::Caches;
+use crate::cache::bundles::BundleRecords;
+use crate::cache::{Caches, Opening};
 use crate::environment::Environment;
 use crate::folders::{Folders, Writes};
 use crate::gpu::{self, Probing, Survey, Verdict, Verifier};
 use crate::image::Image;
+use crate::init;
 use crate::probe::Budget;
 use crate::root::User;
 use crate::settings::Settings;
@@ -18,7 +20,9 @@ pub struct Server<'start> {
     pub settings: &'start Settings,
     pub image: Image<'start>,
     pub caches: Caches,
-    budget: Budget,
+    pub budget: Budget,
+    command: Vec<OsString>,
+    folders: Folders<'start>,
 }
 
 impl<'start> Server<'start> {
@@ -33,8 +37,12 @@ impl<'start> Server<'start> {
     ) -> Self {
         let mut folders = Folders::new(user, settings, environment, writes);
         folders.settle_home_and_temp(settings, environment, findings);
-        let image = Image::new(user, command, settings, environment);
+        let mut image = Image::new(user, command, settings, environment);
         let caches = Caches::settle(&mut folders, &image, settings, environment, findings);
+        image.memory = Some(Box::new(BundleRecords {
+            folder: caches.state(),
+            may_write: folders.creates(),
+        }));
         folders.report(findings);
         let budget = Budget::new(settings.warmup_timeout.0);
         Self {
@@ -43,6 +51,8 @@ impl<'start> Server<'start> {
             image,
             caches,
             budget,
+            command: command.to_vec(),
+            folders,
         }
     }
 
@@ -50,7 +60,7 @@ impl<'start> Server<'start> {
         Survey::take(self.user, &self.image, self.settings)
     }
 
-    /// Chooses the server's GPUs, and sets the masks and overrides that follow.
+    /// Chooses the server's GPUs, and sets the masks, overrides and caches that follow.
     pub fn judge(
         &self,
         probing: Probing,
@@ -63,9 +73,21 @@ impl<'start> Server<'start> {
             image,
             caches,
             budget,
+            ..
         } = self;
         let verifier = Verifier::new(user, image, caches, settings, probing, budget);
-        gpu::judge(&self.survey(), &verifier, settings, environment, findings)
+        let verdict = gpu::judge(&self.survey(), &verifier, settings, environment, findings);
+        let opening = Opening {
+            folders: &self.folders,
+            image,
+            command: &self.command,
+            gpus: verdict.models.iter().map(|model| &*model.key).collect(),
+        };
+        caches.open(&opening, environment, findings);
+        if !init::stays(settings, &self.command) {
+            caches.hold_across_exec();
+        }
+        verdict
     }
 
     pub fn warmup<'plan>(
@@ -79,6 +101,7 @@ impl<'start> Server<'start> {
             image,
             caches,
             budget,
+            ..
         } = self;
         Warmup::plan(user, image, caches, verdict, settings, environment, budget)
     }

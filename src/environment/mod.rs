@@ -94,10 +94,14 @@ impl Environment {
         }
         // A variable that changes twice is reported once, from its first value to its last.
         let earlier = self.changes.iter().position(|change| change.name == name);
-        let from = earlier.map_or(self.text(name), |index| self.changes.remove(index).from);
+        let from = match earlier {
+            Some(index) => self.changes.remove(index).from,
+            None => self.text(name),
+        };
         self.variables.retain(|variable| variable.0 != name);
-        self.variables
-            .extend(value.map(|value| (name.into(), value.to_owned())));
+        if let Some(value) = value {
+            self.variables.push((name.into(), value.to_owned()));
+        }
         let to = self.text(name);
         if from != to {
             self.changes.push(Change {

@@ -1,5 +1,6 @@
 //! Mends the values that ROCm would crash on or silently misread.
 
+use super::table::{self, WhenEmpty};
 use super::{Code, Environment, OVERRIDE, is_gpu_variable};
 use crate::base::findings::{Advice, Findings};
 use crate::base::gfx::Gfx;
@@ -43,12 +44,11 @@ impl Word for FindMode {
 impl FindMode {
     /// Whether Find times solvers in this environment, instead of picking one by estimate.
     pub fn benchmarks(environment: &Environment) -> bool {
-        let is = |name, words: [&str; 2]| {
-            environment
-                .get(name)
-                .map(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
-        };
-        is(FIND_MODE, ["FAST", "2"]) != Some(true) || is(FIND_ENFORCE, ["NONE", "1"]) == Some(false)
+        let mode = environment.text(FIND_MODE).unwrap_or_default();
+        let enforcement = environment.text(FIND_ENFORCE).unwrap_or("NONE".into());
+        let is_fast = mode.eq_ignore_ascii_case("FAST") || mode == "2";
+        let enforces_nothing = enforcement.eq_ignore_ascii_case("NONE") || enforcement == "1";
+        !(is_fast && enforces_nothing)
     }
 }
 
@@ -57,15 +57,8 @@ fn is_digit_up_to(word: &str, last: u8) -> bool {
 }
 
 pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: &mut Findings) {
-    let ours = environment.iter().filter_map(|(name, value)| {
-        let name = name.to_str().filter(|name| is_gpu_variable(name))?;
-        // Bytes that are not text can only be a path, and are left as they are.
-        let is_word = name.starts_with(OVERRIDE) || name == FIND_MODE || name == FIND_ENFORCE;
-        (is_word || value.to_str().is_some())
-            .then(|| (name.to_owned(), value.to_string_lossy().into_owned()))
-    });
     let mut mended = Vec::new();
-    for (name, given) in ours.collect::<Vec<_>>() {
+    for (name, given) in repairable(environment) {
         let bare = bare(&given);
         match mend(&name, bare) {
             Ok(None) => environment.unset(&name, "it was empty"),
@@ -83,13 +76,10 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
                 continue;
             }
         }
-        mended.extend(
-            environment
-                .changes
-                .iter()
-                .find(|change| change.name == name)
-                .map(ToString::to_string),
-        );
+        let mut changes = environment.changes.iter();
+        if let Some(change) = changes.find(|change| change.name == name) {
+            mended.push(change.to_string());
+        }
     }
     if !mended.is_empty() {
         findings.note(Code::Environment, mended.join("; "));
@@ -99,12 +89,29 @@ pub fn repair(environment: &mut Environment, default_mode: &FindMode, findings: 
     }
 }
 
+/// The names and values of the table's variables.
+fn repairable(environment: &Environment) -> Vec<(String, String)> {
+    let mut variables = Vec::new();
+    for (name, value) in environment.iter() {
+        let Some(name) = name.to_str().filter(|name| is_gpu_variable(name)) else {
+            continue;
+        };
+        // Bytes that are not text can only be a path, and are left as they are.
+        let is_word = name.starts_with(OVERRIDE) || name == FIND_MODE || name == FIND_ENFORCE;
+        if is_word || value.to_str().is_some() {
+            variables.push((name.to_owned(), value.to_string_lossy().into_owned()));
+        }
+    }
+    variables
+}
+
 /// Without what an env file leaves around a value. In a path, a `#` may be meant.
 fn bare(value: &str) -> &str {
     let value = text::clean(value);
-    text::before_comment(value)
-        .filter(|_| !value.starts_with('/'))
-        .map_or(value, bare)
+    match text::before_comment(value) {
+        Some(before) if !value.starts_with('/') => bare(before),
+        _ => value,
+    }
 }
 
 /// The value to pass on, if any, or what the user should write instead.
@@ -112,7 +119,7 @@ fn mend(name: &str, value: &str) -> Result<Option<String>, String> {
     let mended = match name {
         // An empty mask hides every GPU, which may be meant. HIP would stop at the space in `0, 1`.
         _ if name.ends_with("_VISIBLE_DEVICES") => text::join(value.split(',').map(str::trim), ","),
-        _ if value.is_empty() => return Ok(None),
+        _ if value.is_empty() && !is_switched_off_by_emptiness(name) => return Ok(None),
         _ if name.starts_with(OVERRIDE) => Gfx::from_override(value)
             .ok_or("write a version such as 10.3.0, or remove the variable")?
             .version(),
@@ -129,4 +136,8 @@ fn mend(name: &str, value: &str) -> Result<Option<String>, String> {
         _ => value.to_owned(),
     };
     Ok(Some(mended))
+}
+
+fn is_switched_off_by_emptiness(name: &str) -> bool {
+    table::cache(name).is_some_and(|cache| cache.when_empty == WhenEmpty::IsOff)
 }

@@ -1,5 +1,6 @@
 //! Where HOME, TMPDIR and the caches go.
 
+use super::{ON_NFS, place_of, with_cache, with_packages};
 use crate::support::{APP, Quiet, ROOT, Sandbox};
 
 const DATABASE: &str = "MIOPEN_USER_DB_PATH";
@@ -27,8 +28,7 @@ fn by_default_the_caches_are_in_the_libraries_own_places() {
 
 #[test]
 fn cache_dir_holds_every_gpu_cache_but_no_model_cache() {
-    let start = image()
-        .run("rocm-init --cache-dir /srv/c report /srv/c/comgr /srv/c/triton /srv/c/inductor");
+    let start = image().run("rocm-init --cache-dir /srv/c report /srv/c /srv/c/rocfft");
     start
         .is_quiet()
         .has(DATABASE, "/srv/c/miopen/db")
@@ -40,6 +40,27 @@ fn cache_dir_holds_every_gpu_cache_but_no_model_cache() {
     start
         .has("TORCHINDUCTOR_CACHE_DIR", "/srv/c/inductor")
         .has("HOME", "/home/app");
+    for (variable, place) in [
+        ("TORCH_EXTENSIONS_DIR", "torch-extensions/"),
+        ("PYTORCH_KERNEL_CACHE_PATH", "jiterator/"),
+        ("VLLM_CACHE_ROOT", "vllm/"),
+        ("SGLANG_CACHE_DIR", "sglang/"),
+        ("SGLANG_JIT_CACHE_DIR", "sglang-jit\n"),
+        ("AITER_ROOT_DIR", "aiter-templates/"),
+        ("JAX_COMPILATION_CACHE_DIR", "jax/"),
+        ("CUPY_CACHE_DIR", "cupy/"),
+        ("NUMBA_CACHE_DIR", "numba/"),
+        ("TILELANG_CACHE_DIR", "tilelang\n"),
+        ("ROCFFT_RTC_CACHE_PATH", "rocfft/kernels.db\n"),
+        ("MESA_SHADER_CACHE_DIR", "mesa\n"),
+    ] {
+        start.printed(&format!("{variable}=/srv/c/{place}"));
+    }
+    start
+        .has("TRITON_CACHE_AUTOTUNING", "1")
+        .has("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        .lacks("ORT_MIGRAPHX_MODEL_CACHE_PATH")
+        .lacks("PYTORCH_TUNABLEOP_ENABLED");
     start.lacks("HF_HOME").lacks("XDG_CACHE_HOME");
 }
 
@@ -91,6 +112,9 @@ fn each_miopen_build_has_its_own_kernels_and_keeps_an_existing_cache() {
             options.is_empty()
         );
     }
+    // What a build that appends its version would open.
+    let adopted = "/home/app/.cache/miopen/3.5.1.abc";
+    sandbox.prepare(&format!("test {adopted}/3.5.1.abc -ef {adopted}"));
 }
 
 #[test]
@@ -104,7 +128,7 @@ fn a_read_only_home_stays_home_and_the_caches_move() {
     start
         .has(DATABASE, "/tmp/rocm-init-1000/miopen/db")
         .has("TRITON_CACHE_DIR", "/tmp/rocm-init-1000/triton");
-    assert_eq!(start.stderr.matches("warning").count(), 1, "{start}");
+    assert_eq!(start.stderr.matches("warning").count(), 2, "{start}");
 }
 
 #[test]
@@ -175,13 +199,121 @@ fn a_file_in_a_caches_place_is_kept() {
 #[test]
 fn a_default_place_on_the_network_gives_way_to_a_local_one() {
     let sandbox = image();
-    let on_nfs = "strace -o /dev/null -e inject=statfs:poke_exit=@arg2=6969000000000000";
-    let start = sandbox.run(&format!("{on_nfs} rocm-init report"));
+    let start = sandbox.run(&format!("{ON_NFS} rocm-init report"));
     start
         .is_quiet()
         .logged("network file system")
         .has(DATABASE, "/tmp/rocm-init-1000/miopen/db");
+}
+
+#[test]
+fn cache_dir_on_the_network_holds_only_what_is_safe_there_or_was_there() {
+    let sandbox = with_cache();
+    let start = sandbox.run(&format!("{ON_NFS} rocm-init report"));
+    start
+        .logged("network file system")
+        .has(DATABASE, "/tmp/rocm-init-1000/miopen/db")
+        .has("TRITON_CACHE_DIR", "/data/cache/triton")
+        .lacks("AMD_COMGR_CACHE_DIR")
+        .lacks("ROCFFT_RTC_CACHE_PATH");
+
+    sandbox.prepare("rocm-init true");
     sandbox
-        .run(&format!("{on_nfs} rocm-init --cache-dir /srv report"))
-        .has(DATABASE, "/srv/miopen/db");
+        .run(&format!("{ON_NFS} rocm-init report"))
+        .logged("can be damaged")
+        .has(DATABASE, "/data/cache/miopen/db");
+}
+
+#[test]
+fn no_code_goes_on_a_noexec_mount() {
+    let sandbox = with_packages(&["triton"]);
+    sandbox.mount("tmpfs", "/data", nix::mount::MsFlags::MS_NOEXEC, "");
+    let start = sandbox.run("rocm-init python");
+    start
+        .logged("noexec, so it cannot keep the compiles of Triton")
+        .printed("CUPY_CACHE_DIR=/data/cache/cupy/");
+    for variable in [
+        "TRITON_CACHE_DIR",
+        "TORCH_EXTENSIONS_DIR",
+        "VLLM_CACHE_ROOT",
+    ] {
+        start.lacks(variable);
+    }
+}
+
+#[test]
+fn urls_lists_and_switches_of_the_users_are_left_alone() {
+    let variables = [
+        ("JAX_COMPILATION_CACHE_DIR", "gs://bucket/jax"),
+        ("TILELANG_CACHE_DIR", "/tmp/a:/usr/b"),
+        ("VLLM_CACHE_ROOT", "/usr/share"),
+        ("TRITON_CACHE_AUTOTUNING", "0"),
+        ("ROCFFT_RTC_CACHE_PATH", ""),
+    ];
+    let mut sandbox = with_cache();
+    for (name, value) in variables {
+        sandbox.env(&format!("{name}={value}"));
+    }
+    let start = sandbox.run("rocm-init report");
+    for (name, value) in variables {
+        start.is_quiet().has(name, value);
+    }
+    assert!(!sandbox.exists("/gs:") && !sandbox.exists("/tmp/a:"));
+}
+
+#[test]
+fn a_read_only_home_moves_the_caches_of_installed_libraries() {
+    let sandbox = with_packages(&["cupy"]);
+    sandbox
+        .read_only("/home/app")
+        .run("ROCM_INIT_CACHE_DIR= rocm-init python")
+        .has("CUPY_CACHE_DIR", "/tmp/rocm-init-1000/cupy")
+        .lacks("NUMBA_CACHE_DIR");
+}
+
+#[test]
+fn sglangs_folder_in_the_home_may_hold_models_and_stays() {
+    let sandbox = with_packages(&["sglang"]);
+    sandbox.folder("/home/app/.cache/sglang");
+    sandbox.run("rocm-init python").lacks("SGLANG_CACHE_DIR");
+}
+
+#[test]
+fn aiters_prebuilt_modules_stay_visible() {
+    let sandbox = with_packages(&["aiter"]);
+    sandbox.write(
+        &format!("{}/aiter/jit/module_a.so", super::SITE),
+        "prebuilt",
+    );
+    sandbox.run("rocm-init exec python").lacks("AITER_JIT_DIR");
+    let folder = place_of(&sandbox, "AITER_JIT_DIR", "rocm-init python");
+    sandbox
+        .sh(&format!("cat {folder}/module_a.so"))
+        .printed("prebuilt");
+    with_packages(&["torch"])
+        .run("rocm-init python")
+        .lacks("AITER_JIT_DIR");
+}
+
+#[test]
+fn a_cache_that_root_filled_is_repaired_even_outside_a_volume() {
+    let sandbox = image();
+    sandbox
+        .write("/srv/notes", "root's")
+        .fill("/srv/cupy/old", 2);
+    sandbox
+        .run("rocm-init --cache-dir /srv report /srv/cupy/old /srv/jax /srv/rocm-init")
+        .has("unwritable", "");
+    sandbox.owns(ROOT, "/srv /srv/notes");
+}
+
+#[test]
+fn doctor_lists_the_caches_that_this_server_has() {
+    let sandbox = with_packages(&["numba"]);
+    let numba = place_of(&sandbox, "NUMBA_CACHE_DIR", "rocm-init python");
+    sandbox.write(&format!("{numba}/f/code"), [0; 2500]);
+    sandbox
+        .run("rocm-init doctor -- python")
+        .printed(&format!("Numba: 2.5 kB in {numba}, persists"))
+        .never_mentions("JAX:");
 }

@@ -1,0 +1,156 @@
+//! Keeps Python's bytecode in `cache-dir`, for images that ship none.
+//!
+//! With `PYTHONPYCACHEPREFIX`, Python keeps the bytecode of `/a/b.py` in `PREFIX/a/b.TAG.pyc`. That
+//! alone has two faults:
+//! - It hides the bytecode that the image does ship. So the prefix gets a link to each such file.
+//! - Python trusts a source's mtime and size, which a rebuilt image can repeat. But where it finds
+//!   outdated bytecode that is checked by the source's hash (PEP 552), it writes that kind again.
+//!   So every other source gets a link to a *stub*: a header of that kind which matches nothing.
+//!
+//! `seed.rs` makes those links, once for each image. A source that it missed gets bytecode that
+//! trusts the mtime; `sweep.rs` outdates that at the next start, before anything can use it.
+
+mod interpreter;
+mod seed;
+mod sweep;
+
+use super::application::Application;
+use super::open::Readiness;
+use super::packages::Stamp;
+use super::{Code, state};
+use crate::base::findings::{Advice, Findings};
+use crate::environment::Environment;
+use crate::image::Python;
+use anyhow::Result;
+use interpreter::Interpreter;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+const FORBIDDING: &str = "PYTHONDONTWRITEBYTECODE";
+const RECORD: &str = ".rocm-init.json";
+/// The second word of a bytecode file that is checked by its source's hash.
+const CHECKED_BY_HASH: [u8; 4] = [0b11, 0, 0, 0];
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    /// The standard library and the packages, as they were when the links were made.
+    libraries: Vec<Stamp>,
+    /// False after a failure, which is not repeated for the same image.
+    is_seeded: bool,
+}
+
+impl Record {
+    fn is_current(&self) -> bool {
+        self.libraries.iter().all(Stamp::is_current)
+    }
+}
+
+pub struct Prefix<'start> {
+    folder: &'start Path,
+}
+
+impl<'start> Prefix<'start> {
+    pub fn at(folder: &'start Path) -> Self {
+        Self { folder }
+    }
+
+    /// Makes the prefix safe for this image. `None` if that fails.
+    pub fn prepare(
+        &self,
+        python: &Python,
+        application: &Application,
+        environment: &Environment,
+        findings: &mut Findings,
+    ) -> Option<Readiness> {
+        let prepared = match self.record().filter(Record::is_current) {
+            Some(record) if !record.is_seeded => return None,
+            Some(record) => sweep::run(self.folder, &self.unchanged(&record)),
+            None => self.seed(python, application, environment),
+        };
+        let Err(error) = prepared else {
+            return Some(Readiness::Now);
+        };
+        let folder = self.folder.display();
+        let cause = format!("cannot keep Python's bytecode in {folder}: {error:#}");
+        findings.note(Code::BytecodeNotKept, cause);
+        None
+    }
+
+    /// Like [`Self::prepare`], but it changes nothing. A start that still runs has swept already.
+    pub fn predict(&self, is_in_use: bool) -> Option<Readiness> {
+        let Some(record) = self.record() else {
+            return Some(Readiness::AfterNextStart);
+        };
+        let is_swept = || {
+            sweep::find(self.folder, &self.unchanged(&record)).is_ok_and(|found| found.is_empty())
+        };
+        if !record.is_seeded {
+            None
+        } else if is_in_use || (record.is_current() && is_swept()) {
+            Some(Readiness::Now)
+        } else {
+            Some(Readiness::AfterNextStart)
+        }
+    }
+
+    fn record(&self) -> Option<Record> {
+        state::load(&self.folder.join(RECORD))
+    }
+
+    fn seed(
+        &self,
+        python: &Python,
+        application: &Application,
+        environment: &Environment,
+    ) -> Result<()> {
+        let interpreter = Interpreter::ask(python, environment)?;
+        let libraries = interpreter.libraries().map(Stamp::of).collect();
+        fs::create_dir_all(self.folder)?;
+        let seeded = sweep::run(self.folder, &[])
+            .and_then(|()| seed::run(self.folder, &interpreter, application));
+        let record = Record {
+            libraries,
+            is_seeded: seeded.is_ok(),
+        };
+        state::store(&self.folder.join(RECORD), &record);
+        seeded
+    }
+
+    /// The parts of the prefix whose sources cannot have changed. A stamp shows that only for the
+    /// image's own folders.
+    fn unchanged(&self, record: &Record) -> Vec<PathBuf> {
+        let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
+        let image = device(Path::new("/"));
+        let mut unchanged = Vec::new();
+        for library in &record.libraries {
+            if device(&library.path) == image {
+                unchanged.push(mirror(self.folder, &library.path));
+            }
+        }
+        unchanged
+    }
+}
+
+/// Where the bytecode of the sources in `folder` goes.
+fn mirror(prefix: &Path, folder: &Path) -> PathBuf {
+    prefix.join(folder.strip_prefix("/").unwrap_or(folder))
+}
+
+pub fn is_forbidden(environment: &Environment) -> bool {
+    // Python reads it as a number, and any other text as 1.
+    let value = environment.text(FORBIDDING).unwrap_or_default();
+    !value.is_empty() && value.parse() != Ok(0)
+}
+
+/// For a server whose packages lack bytecode.
+pub fn explain_if_forbidden(environment: &Environment, findings: &mut Findings) {
+    if is_forbidden(environment) {
+        let cause = format!(
+            "the Python packages have no bytecode and {FORBIDDING} is set, so every start compiles them again, which can take seconds"
+        );
+        let fix = format!("set {FORBIDDING}=0, or build the image with UV_COMPILE_BYTECODE=1");
+        findings.note(Code::BytecodeNotKept, Advice::new(cause, fix));
+    }
+}

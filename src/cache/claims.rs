@@ -1,0 +1,68 @@
+//! The cache folders that root may have to make or repair.
+
+use super::{OWN_FOLDER, expand, miopen};
+use crate::base::files;
+use crate::environment::Environment;
+use crate::environment::table::CACHES;
+use crate::root::{Claim, Extent, Identity};
+use crate::settings::Settings;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// Parents come first.
+pub fn claims(settings: &Settings, environment: &Environment, identity: &Identity) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    if let Some(cache_dir) = &settings.cache_dir {
+        claims.push(claim(cache_dir.clone(), Extent::TopIfEmpty, true));
+        claims.push(claim(cache_dir.join("miopen"), Extent::Tree, true));
+        for folder in doubtful_folders(cache_dir, settings, environment, identity) {
+            claims.push(claim(folder, Extent::Tree, true));
+        }
+    }
+    let home = identity.home.as_deref();
+    for (variable, default) in miopen::DEFAULTS {
+        if let Some(named) = environment.path(variable) {
+            let entries = Extent::Entries(miopen::is_own_name);
+            claims.push(claim(expand(&named, home), entries, true));
+        } else if let (None, Some(home)) = (&settings.cache_dir, home) {
+            claims.push(claim(home.join(default), Extent::Tree, false));
+        }
+    }
+    claims
+}
+
+fn claim(path: PathBuf, extent: Extent, create: bool) -> Claim {
+    Claim {
+        path,
+        extent,
+        create,
+    }
+}
+
+/// Outside the volumes a claim costs every start some system calls, so this leaves out the folders
+/// that are missing and that the user can make. The user can mislead it, but that only skips a repair.
+fn doubtful_folders(
+    cache_dir: &Path,
+    settings: &Settings,
+    environment: &Environment,
+    identity: &Identity,
+) -> Vec<PathBuf> {
+    let mut names = vec![OWN_FOLDER];
+    for cache in CACHES {
+        if environment.get(cache.variable).is_none() {
+            names.push(cache.folder);
+        }
+    }
+    let mut volumes = settings.volume.iter();
+    let is_in_volume = volumes.any(|volume| cache_dir.starts_with(&volume.0));
+    let is_users = || {
+        cache_dir
+            .metadata()
+            .is_ok_and(|top| top.uid() == identity.uid)
+    };
+    if !is_in_volume && is_users() {
+        let present = files::names(cache_dir);
+        names.retain(|name| present.iter().any(|entry| entry == name));
+    }
+    names.iter().map(|name| cache_dir.join(name)).collect()
+}

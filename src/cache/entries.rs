@@ -1,0 +1,201 @@
+//! Removes the cache entries that a kill, a full disk or a power cut left unfinished.
+//!
+//! JAX and PyTorch's jiterator write in place, and never replace a cut entry. Triton and Numba
+//! rename, but without a sync, and fail on one at every start. Each entry is checked once.
+
+#[cfg(test)]
+mod tests;
+
+use super::{Code, usage};
+use crate::base::findings::Findings;
+use crate::base::{files, text};
+use crate::environment::table::{CacheKind, Entries};
+use miniz_oxide::inflate::stream::{InflateState, inflate};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+/// Its time is that of the last check.
+const MARK: &str = ".rocm-init-checked";
+/// JAX's own limit needs a package that it does not install, and reads every entry at each write.
+const MAX_JAX_BYTES: u64 = 4 << 30;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const PICKLE_END: u8 = b'.';
+
+struct Entry {
+    path: PathBuf,
+    found: Metadata,
+}
+
+impl Entry {
+    fn name(&self) -> &str {
+        let name = self.path.file_name().and_then(|name| name.to_str());
+        name.unwrap_or_default()
+    }
+
+    fn written(&self) -> (i64, i64) {
+        (self.found.mtime(), self.found.mtime_nsec())
+    }
+
+    /// Also true of one that was copied in with an old mtime.
+    fn has_changed_since(&self, time: Option<(i64, i64)>) -> bool {
+        Some((self.found.ctime(), self.found.ctime_nsec())) >= time
+    }
+}
+
+pub fn mend(kind: &CacheKind, folder: &Path, findings: &mut Findings) {
+    let Some(format) = kind.entries else { return };
+    let top = list(folder);
+    if top.is_empty() {
+        return;
+    }
+    let mark = top.iter().find(|entry| entry.name() == MARK);
+    let checked = mark.map(Entry::written);
+    let mut fresh = top
+        .iter()
+        .filter(|entry| entry.name() != MARK && entry.has_changed_since(checked))
+        .peekable();
+    if fresh.peek().is_none() {
+        return;
+    }
+
+    let mut removed = 0;
+    for entry in fresh {
+        let unfinished = match format {
+            Entries::Jax | Entries::Elf if is_cut(entry) => vec![entry.path.clone()],
+            Entries::Jax | Entries::Elf => Vec::new(),
+            Entries::Triton => unfinished_of_triton(&list(&entry.path)),
+            Entries::Numba => unfinished_of_numba(&list(&entry.path)),
+        };
+        removed += unfinished.iter().flat_map(fs::remove_file).count();
+    }
+    if format == Entries::Jax {
+        trim(top, MAX_JAX_BYTES);
+    }
+    let mark = folder.join(MARK);
+    if usage::touch(&mark).is_err() {
+        let _ = File::create_new(&mark);
+    }
+    if removed > 0 {
+        let (files, library) = (text::count(removed, "file"), kind.library);
+        let cause = format!("removed {files} of unfinished compiles from the cache of {library}");
+        findings.note(Code::CacheMended, cause);
+    }
+}
+
+fn list(folder: &Path) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if let Ok(found) = entry.metadata() {
+            let path = entry.path();
+            entries.push(Entry { path, found });
+        }
+    }
+    entries
+}
+
+/// A kernel's files are in one folder, and only work together.
+fn unfinished_of_triton(kernel: &[Entry]) -> Vec<PathBuf> {
+    if !kernel.iter().any(is_cut) {
+        return Vec::new();
+    }
+    kernel.iter().map(|entry| entry.path.clone()).collect()
+}
+
+/// Numba writes a function's index (`F.nbi`), and then the code that it names (`F.N.nbc`). An index
+/// that is newer than all of its code may name a file that an earlier compile left.
+fn unfinished_of_numba(entries: &[Entry]) -> Vec<PathBuf> {
+    let mut unfinished = Vec::new();
+    for index in entries {
+        let Some(function) = index.name().strip_suffix("nbi") else {
+            continue;
+        };
+        let is_its_code =
+            |entry: &&Entry| entry.name().starts_with(function) && entry.name().ends_with(".nbc");
+        let mut files: Vec<&Entry> = entries.iter().filter(is_its_code).collect();
+        let is_complete = files.iter().any(|code| code.written() >= index.written());
+        files.push(index);
+        if !is_complete || files.iter().any(|file| is_cut(file)) {
+            unfinished.extend(files.iter().map(|file| file.path.clone()));
+        }
+    }
+    unfinished
+}
+
+/// Removes JAX's least recently read entries until the rest fit.
+fn trim(mut entries: Vec<Entry>, max_bytes: u64) {
+    entries.retain(|entry| entry.name().ends_with("-cache"));
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.found.atime()));
+    let mut bytes = 0;
+    for entry in entries {
+        bytes += entry.found.len();
+        if bytes > max_bytes {
+            let _ = fs::remove_file(entry.path);
+        }
+    }
+}
+
+/// False for a file of an unknown format, and for one that cannot be opened.
+fn is_cut(entry: &Entry) -> bool {
+    if !entry.found.is_file() {
+        return false;
+    }
+    let Ok((file, found)) = files::open(&entry.path) else {
+        return false;
+    };
+    let (name, length) = (entry.name(), found.len());
+    if name.ends_with("-cache") {
+        !is_whole_stream(file)
+    } else if name.ends_with(".json") {
+        // Python also writes `Infinity`, which a strict parser would refuse.
+        last_byte(&file, length) != Some(b'}')
+    } else if name.ends_with(".nbi") || name.ends_with(".nbc") {
+        last_byte(&file, length) != Some(PICKLE_END)
+    } else {
+        is_cut_elf(&file, length)
+    }
+}
+
+fn last_byte(file: &File, length: u64) -> Option<u8> {
+    let mut byte = [0];
+    file.read_exact_at(&mut byte, length.checked_sub(1)?).ok()?;
+    Some(byte[0])
+}
+
+/// JAX compresses with zstd if it can, else with zlib.
+fn is_whole_stream(file: File) -> bool {
+    let mut reader = BufReader::new(file);
+    let is_zstd = |start: &[u8]| start.starts_with(&ZSTD_MAGIC);
+    if reader.fill_buf().is_ok_and(is_zstd) {
+        let decoder = ruzstd::decoding::StreamingDecoder::new(reader);
+        return decoder.is_ok_and(|mut decoder| io::copy(&mut decoder, &mut io::sink()).is_ok());
+    }
+    let mut state = InflateState::new_boxed(DataFormat::Zlib);
+    let mut discarded = vec![0; 64 << 10];
+    while let Ok(input) = reader.fill_buf() {
+        let step = inflate(&mut state, input, &mut discarded, MZFlush::None);
+        reader.consume(step.bytes_consumed);
+        if step.status != Ok(MZStatus::Ok) {
+            return step.status == Ok(MZStatus::StreamEnd);
+        }
+    }
+    false
+}
+
+/// Linkers put the section table last.
+fn is_cut_elf(file: &File, length: u64) -> bool {
+    use object::{LittleEndian, elf::FileHeader64};
+    let mut start = [0; size_of::<FileHeader64<LittleEndian>>()];
+    if file.read_exact_at(&mut start, 0).is_err() {
+        return length == 0 || start.starts_with(&object::elf::ELFMAG);
+    }
+    let Ok((header, _)) = object::from_bytes::<FileHeader64<LittleEndian>>(&start) else {
+        return false;
+    };
+    let sections = u64::from(header.e_shnum.get(LittleEndian));
+    let table = sections * u64::from(header.e_shentsize.get(LittleEndian));
+    let end = header.e_shoff.get(LittleEndian).saturating_add(table);
+    header.e_ident.magic == object::elf::ELFMAG && end > length
+}
