@@ -23,23 +23,25 @@ pub fn health(mut line: CommandLine) -> Result<i32> {
         .warmup(&verdict, env)
         .weigh_into(&mut verdict, findings);
 
-    let (status, state) = match gpu_fault(&verdict).or_else(|| ready::fault(user, settings)) {
-        Some(fault) => (1, format!("unhealthy: {fault}")),
-        None if verdict.state == State::Doubtful => (
-            0,
-            format!("healthy: {}, which could not be checked", verdict.summary),
-        ),
-        None => (0, format!("healthy: {}", verdict.summary)),
+    let fault = gpu_fault(&verdict).or_else(|| ready::fault(user, settings));
+    let state = match (&fault, verdict.state) {
+        (Some(fault), _) => format!("unhealthy: {fault}"),
+        (None, State::Off) => "healthy: no GPU is required".to_owned(),
+        (None, State::Doubtful) => {
+            format!("healthy: {}, which could not be checked", verdict.summary)
+        }
+        (None, _) => format!("healthy: {}", verdict.summary),
     };
     log::print(&(text::printable(&state) + "\n"))?;
-    Ok(status)
+    Ok(i32::from(fault.is_some()))
 }
 
 fn gpu_fault(verdict: &Verdict) -> Option<String> {
-    let hint = if verdict.is_gpu() {
-        ""
-    } else {
-        " (`rocm-init health --cpu` accepts the CPU)"
-    };
-    Some(verdict.fault()? + hint)
+    let fault = verdict.fault()?;
+    if verdict.is_gpu() {
+        return Some(fault);
+    }
+    Some(format!(
+        "{fault} (`rocm-init health --cpu` accepts the CPU)"
+    ))
 }

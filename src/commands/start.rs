@@ -28,8 +28,8 @@ pub fn start(mut line: CommandLine, signals: Inherited) -> Result<i32> {
     server.image.program.check_line_endings(findings);
     let mut verdict = judge(&server, env, findings)?;
 
-    let mut pre_start = || init::pre_start(user, settings, env, findings);
-    if let Err(status) = pre_start() {
+    let pre_start = || init::pre_start(user, settings, env, findings);
+    if let Err(status) = server.budget.pause(pre_start) {
         return Ok(status);
     }
     ready::check_bodies(user, settings)?;

@@ -9,7 +9,7 @@ mod watch;
 
 use crate::base::findings::Findings;
 use crate::base::text;
-use crate::cache::Caches;
+use crate::cache::{Caches, Sizes};
 use crate::host::processes::Process;
 use crate::root::User;
 use crate::settings::{Request, Settings};
@@ -40,7 +40,7 @@ pub fn check_bodies(_: &User, settings: &Settings) -> Result<()> {
 pub fn watcher<'start>(
     user: &'start User,
     settings: &'start Settings,
-    _caches: &'start Caches,
+    caches: &'start Caches,
     set_up: Duration,
 ) -> Option<impl FnOnce() + 'start> {
     if settings.health_url.is_none() && settings.warmup_request.is_empty() {
@@ -49,13 +49,15 @@ pub fn watcher<'start>(
     let init = Process::own();
     Some(move || {
         let mut findings = Findings::logged();
+        let before = Sizes::measure(caches);
         if let Some(times) = Watch::new(user, settings, init, &mut findings).until_ready() {
-            findings.note(Code::Ready, describe(set_up, &times));
+            let grown = Sizes::measure(caches).grown_since(&before);
+            findings.note(Code::Ready, describe(set_up, &times, &grown));
         }
     })
 }
 
-fn describe(set_up: Duration, times: &Times) -> String {
+fn describe(set_up: Duration, times: &Times, grown: &[String]) -> String {
     let mut parts = vec![
         ("set-up".to_owned(), set_up),
         ("the server's start".to_owned(), times.server_start),
@@ -73,8 +75,12 @@ fn describe(set_up: Duration, times: &Times) -> String {
     let parts = parts
         .iter()
         .map(|(name, time)| format!("{name} {:.2} s", time.as_secs_f32()));
+    let caches = match grown {
+        [] => "no cache was seen to grow".to_owned(),
+        _ => format!("caches that grew: {}", grown.join(", ")),
+    };
     format!(
-        "ready in {:.2} s: {}",
+        "ready in {:.2} s: {}; {caches}",
         total.as_secs_f32(),
         text::join(parts, ", ")
     )

@@ -63,10 +63,11 @@ settings! {
         user: Optional Option<UserSpec> = "", "USER[:GROUP]";
         /// Run as the owner of this path. If root owns it, the user setting applies.
         user_from: Optional Option<PathBuf> = "", "PATH";
-        /// Make this folder the user's. A missing one is created.
+        /// Make this folder writable for the user. A missing one is created.
         volume: List Vec<Folder> = "", "DIR";
-        /// How to repair owners. With auto, one full pass is recorded and a restart checks a sample;
-        /// full checks every file at every start; off changes no owner.
+        /// How to repair owners. With auto, a restart checks what has changed, and a person's host
+        /// folder stays theirs; full checks every file at every start, and takes every declared
+        /// volume; off changes no owner.
         chown: One Chown = "auto", "auto|full|off";
     }
     "GPU" {
@@ -76,7 +77,7 @@ settings! {
         /// Who sets HSA_OVERRIDE_GFX_VERSION. With auto, a safe one is set where the image needs it;
         /// off never sets one; trust also passes on yours when it is of another generation.
         gfx_override: One OverrideMode = "auto", "auto|off|trust";
-        /// Run a checked kernel first. The result is cached.
+        /// Run a test kernel first. The result is cached.
         verify: One bool = "on", "on|off";
         /// The server's ROCm libraries. The default is to look in the usual places.
         rocm_path: Optional Option<PathBuf> = "", "DIR";
@@ -84,14 +85,14 @@ settings! {
         targets: List Vec<Gfx> = "", "CHIP";
     }
     "Caches and warm-up" {
-        /// One folder for every GPU cache. The default is the libraries' own places under HOME.
+        /// One folder for every compile cache. The default is the libraries' own places under HOME.
         cache_dir: Optional Option<PathBuf> = "", "DIR";
         /// The default for MIOPEN_FIND_MODE. DEFAULT means MIOpen's own.
         find_mode: One FindMode = "FAST", "MODE";
         /// When to warm MIOpen. With auto, before the server if the cache persists; background runs
         /// beside the server and implies init=always.
         warmup: One WarmupMode = "auto", "auto|before|background|off";
-        /// The bound on all probe work. It covers one start, waiting for other containers included.
+        /// The limit on the GPU check and the warm-up. It covers one start, waiting for other containers included.
         warmup_timeout: One Span = "30s", "TIME";
         /// The shapes to warm. A file holds find-db lines and MIOpenDriver lines, in any mix.
         workload: List Vec<Workload> = "builtin", "builtin|FILE";

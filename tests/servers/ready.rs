@@ -49,6 +49,6 @@ fn llama_server_is_healthy_only_after_its_request_and_health_sees_the_flags() {
     wait_for("health", || {
         (server.exec("rocm-init health").code == Some(0)).then_some(())
     });
-    server.logs().logged("POST /completion");
+    server.logs().logged("prompt eval time");
     is_warm(&mut server, Device::Cpu);
 }
