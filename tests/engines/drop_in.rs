@@ -179,17 +179,14 @@ fn compose_leaves_the_output_folder_to_its_owner() {
     let compose = Compose::new(&host, Image::Foreign);
     let output = host.folder("compose/output", 1000);
 
-    compose
-        .run()
-        .succeed()
-        .has("output", "no")
-        .logged("PUID")
-        .logged("user-from");
-    let seen = compose
-        .run()
-        .envs([("PUID", "1000"), ("PGID", "1000")])
-        .succeed();
+    let seen = compose.run().succeed();
     seen.has("uid", "1000")
+        .logged("own the host folder at /app/data/generations")
         .can_use(&["gpu", "data", "output", "models"]);
+
+    let seen = compose.run().env("PUID", "1500").succeed();
+    seen.has("uid", "1500")
+        .has("output", "no")
+        .logged("PUID=1000");
     assert_eq!(owner(&output), 1000);
 }

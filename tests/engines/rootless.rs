@@ -23,6 +23,19 @@ fn drops_to_a_subordinate_id_and_leaves_undeclared_mounts_to_the_person() {
 }
 
 #[test]
+fn a_declared_folder_with_the_persons_data_stays_theirs() {
+    let host = Host::new(Engine::RootlessPodman);
+    let data = host.folder("data", ROOTLESS_UID);
+    let voices = host.folder("data/voices", ROOTLESS_UID);
+    let mut run = host.run(Image::Server);
+    run.mount(&data, "/app/data");
+
+    run.succeed().has("data", "no").logged("--userns=keep-id");
+    run.flags("--userns=keep-id").succeed().can_use(&["data"]);
+    assert_eq!([owner(&data), owner(&voices)], [ROOTLESS_UID; 2]);
+}
+
+#[test]
 fn mounted_over_the_entrypoint_it_repairs_a_named_volume() {
     let host = Host::new(Engine::RootlessPodman);
     let mut run = host.run(Image::Foreign);

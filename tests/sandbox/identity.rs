@@ -316,7 +316,11 @@ fn exec_gives_the_servers_identity_and_environment_and_repairs_nothing() {
 }
 
 #[test]
-fn a_containers_terminal_is_handed_over() {
-    let line = "script -qec 'rocm-init --user app stat -L -c owner=%u /dev/stdin' /dev/null";
-    Sandbox::new().run(line).printed("owner=1000");
+fn a_terminal_is_handed_over_only_in_a_container() {
+    let sandbox = Sandbox::new();
+    let line = "script -qec 'rocm-init --user app stat -c owner=%u -' /dev/null";
+    sandbox.run(line).printed("owner=1000");
+    // As on a host: not PID 1, no engine's marks, and no PID namespace to be seen.
+    let without_proc = format!("mount -t tmpfs none /proc; {line}");
+    sandbox.sh(&without_proc).printed("owner=0");
 }
