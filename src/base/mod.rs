@@ -5,6 +5,7 @@ pub mod files;
 pub mod findings;
 pub mod gfx;
 pub mod log;
+pub mod queue;
 pub mod text;
 pub mod word;
 

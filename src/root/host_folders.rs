@@ -29,7 +29,7 @@ pub fn adopt_owner(
     let mut folders: Vec<_> = paths.iter().filter_map(|path| resolve(path).ok()).collect();
     folders.retain(|folder| {
         folder.status.is(libc::S_IFDIR)
-            && is_a_persons(folder, identity.uid)
+            && is_a_persons(folder, identity)
             && !is_read_only(&folder.handle)
             && !is_given(folder, identity)
     });
@@ -66,7 +66,8 @@ pub fn adopt_owner(
 }
 
 /// Whether a folder is a bind mount's, and its owner is neither root nor the image's service account.
-pub fn is_a_persons(folder: &Resolved, images_uid: u32) -> bool {
+pub fn is_a_persons(folder: &Resolved, user: &Identity) -> bool {
+    let images_uid = user.former_uid.unwrap_or(user.uid);
     let uid = folder.status.uid;
     // An image's uid 1000 is often the host's first person too.
     let is_service = uid == images_uid && uid < FIRST_PERSONAL_UID;

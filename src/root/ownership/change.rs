@@ -1,9 +1,9 @@
 //! Changes the owner of one entry, so that no race can turn the change on another file.
 
 use super::Mode;
-use super::queue::lock;
 use super::record::{CLOCK_TICK, Pass};
 use super::rule::Rule;
+use crate::base::queue::lock;
 use crate::host::mounts;
 use crate::host::trusted_path::HANDLE;
 use crate::sys::files::{FileId, FileTime, Status, status, status_at};

@@ -5,7 +5,6 @@
 
 mod change;
 mod create;
-mod queue;
 pub(super) mod record;
 mod repair;
 mod rule;
@@ -22,8 +21,6 @@ use std::path::PathBuf;
 pub enum Extent {
     Volume,
     Tree,
-    /// The same as `Tree`.
-    WholeTree,
     /// The entries with these names, and the folder if it holds nothing else.
     Entries(fn(&str) -> bool),
     Top,

@@ -3,7 +3,7 @@
 use super::change::{Changer, Parent, Tally};
 use super::record::Record;
 use super::rule::{Rule, Takes};
-use super::tree::Tree;
+use super::tree::{LISTING_BYTES, LOST_AND_FOUND, Tree};
 use super::{Claim, Extent, Mode, Ownership, create};
 use crate::base::findings::Findings;
 use crate::host::trusted_path::{Resolved, is_read_only, open_folder, resolve};
@@ -13,15 +13,10 @@ use crate::root::{Code, Identity, Root, host_folders};
 use crate::settings::{Chown, Settings};
 use crate::sys::files::{Listing, status_at};
 use anyhow::{Result, ensure};
-use nix::fcntl::{AT_FDCWD, OFlag, openat};
+use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode as FileMode;
-use std::ffi::CStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-const LISTING_BYTES: usize = 8 << 10;
-/// A fresh ext4 volume has this folder, and still counts as empty.
-const LOST_AND_FOUND: &CStr = c"lost+found";
 
 /// The paths here have no symlinks.
 struct Repair<'start> {
@@ -43,12 +38,13 @@ impl Root {
         claims: Vec<Claim>,
         findings: &mut Findings,
     ) -> Ownership {
-        if !self.repairs(settings) {
-            for volume in &settings.volume {
+        let ownership = self.run(Mode::Apply, settings, claims, findings);
+        for volume in &settings.volume {
+            if !self.repairs(settings) || ownership.persons_volumes.contains(&volume.0) {
                 forget_others_pass(&volume.0, &self.identity);
             }
         }
-        self.run(Mode::Apply, settings, claims, findings)
+        ownership
     }
 
     /// Tells what [`Self::repair_owners`] would change.
@@ -108,7 +104,7 @@ impl Root {
 fn forget_others_pass(volume: &Path, user: &Identity) {
     // A symlink does no harm here: at worst, some other volume gets a full pass.
     let flags = OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
-    if let Ok(top) = openat(AT_FDCWD, volume, flags, FileMode::empty())
+    if let Ok(top) = open(volume, flags, FileMode::empty())
         && let Some(record) = Record::read(&top)
         && record.ids != (user.uid, user.gid)
     {
@@ -177,15 +173,16 @@ impl<'start> Repair<'start> {
         if is_volume {
             self.volumes.push(real.clone());
         }
-        if !tree.is_given && self.stays_a_persons(&folder, &tree, extent)? {
-            self.ownership
-                .persons_volumes
-                .extend(is_volume.then(|| path.to_owned()));
+        if self.stays_a_persons(&folder, &tree, extent)? {
+            if is_volume {
+                self.ownership.persons_volumes.push(path.to_owned());
+            }
             return Ok(());
         }
         let mut way = folder.movable_parents.iter().chain([&folder.status]);
+        let is_secret = way.any(|step| tree.rule.is_secret(step));
         ensure!(
-            !way.any(|step| tree.rule.is_secret(step)),
+            !is_secret,
             "the user cannot read it, and could have moved it here"
         );
         if tree.is_given {
@@ -212,75 +209,37 @@ impl<'start> Repair<'start> {
         };
         let is_given = is_on_record || self.given.iter().any(covers);
 
-        let takes = self.takes(folder, extent, is_given);
-        let mut earlier_uids = Vec::from_iter(is_given.then_some(owner));
-        if takes != Takes::Nothing {
-            earlier_uids.extend(self.user.former_uid);
-        }
-        earlier_uids.retain(|&uid| uid != self.user.uid && uid != 0);
-        let rule = Rule {
-            user: self.user,
-            takes,
-            earlier_uids,
-            top: &folder.path,
-            top_device: folder.status.id.0,
-            mount_roots: Default::default(),
-        };
         Ok(Tree {
             top,
             seen: folder.status,
             record,
             is_given,
-            rule,
+            rule: Rule::new(self.user, folder, extent, is_given),
             mode: self.mode,
         })
-    }
-
-    fn takes(&self, folder: &Resolved, extent: Extent, is_given: bool) -> Takes {
-        if matches!(extent, Extent::Volume) {
-            // In the folder of the person whom the server runs as, other people keep their files.
-            let is_adopted = self.user.chosen_by == ChosenBy::HostFolder
-                && !is_given
-                && self.is_a_persons(folder);
-            return if is_adopted { Takes::Roots } else { Takes::All };
-        }
-        // With a top that was given to an earlier uid goes all that this uid has made in it.
-        let is_top = matches!(extent, Extent::Top | Extent::TopIfEmpty);
-        if is_top && is_given && folder.status.uid != self.user.uid {
-            return Takes::Nothing;
-        }
-        // Nobody can rename a mount.
-        if folder.is_trusted || folder.status.is_mount == Some(true) {
-            Takes::Roots
-        } else {
-            Takes::RootsReadable
-        }
-    }
-
-    fn is_a_persons(&self, folder: &Resolved) -> bool {
-        host_folders::is_a_persons(folder, self.user.former_uid.unwrap_or(self.user.uid))
     }
 
     /// Whether a folder belongs to a person on the host who has not asked for the change.
     fn stays_a_persons(&self, folder: &Resolved, tree: &Tree<'_>, extent: Extent) -> Result<bool> {
         let is_asked_for = self.is_full || self.user.chosen_by == ChosenBy::Person;
         let is_inner_mount = matches!(extent, Extent::InnerMount);
-        if folder.status.uid == self.user.uid || (is_asked_for && !is_inner_mount) {
+        if tree.is_given || folder.status.uid == self.user.uid || (is_asked_for && !is_inner_mount)
+        {
             return Ok(false);
         }
         if folder.status.uid == 0 && self.user.root_is_a_person {
-            return Ok(mounts::is_on_bind(&folder.path) && holds_data(tree)?);
+            return Ok(mounts::is_on_bind(&folder.path) && tree.holds_data()?);
         }
-        Ok(self.is_a_persons(folder))
+        Ok(host_folders::is_a_persons(folder, self.user))
     }
 
     fn repair(&mut self, tree: &Tree<'_>, extent: Extent) -> Result<Tally> {
         let has_earlier_uid = tree.rule.earlier_uids.contains(&tree.seen.uid);
         match extent {
-            Extent::Volume | Extent::Tree | Extent::WholeTree => tree.repair(self.is_full),
+            Extent::Volume | Extent::Tree => tree.repair(self.is_full),
             Extent::InnerMount if has_earlier_uid => tree.repair(self.is_full),
             _ if tree.rule.takes == Takes::Nothing => tree.repair(self.is_full),
-            Extent::TopIfEmpty | Extent::InnerMount if holds_data(tree)? => Ok(Tally::default()),
+            Extent::TopIfEmpty | Extent::InnerMount if tree.holds_data()? => Ok(Tally::default()),
             Extent::Top | Extent::TopIfEmpty | Extent::InnerMount => Ok(tree.repair_top()),
             Extent::Entries(is_claimed) => self.repair_entries(tree, is_claimed),
         }
@@ -324,17 +283,4 @@ impl<'start> Repair<'start> {
             self.ownership.repairs.push(path);
         }
     }
-}
-
-/// The mount points that an engine made in a folder are no data.
-fn holds_data(tree: &Tree<'_>) -> Result<bool> {
-    let top = open_folder(&tree.top, c".")?;
-    while let Some(listing) = Listing::read(&top, LISTING_BYTES)? {
-        for entry in listing.entries() {
-            if entry.name != LOST_AND_FOUND && !tree.rule.is_mount(&status_at(&top, entry.name)?) {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
 }

@@ -6,13 +6,18 @@ use super::record::{Pass, Record};
 use super::rule::{Rule, Takes};
 use super::walk::Walk;
 use crate::host::mounts;
-use crate::host::trusted_path::is_read_only;
-use crate::sys::files::{Status, status};
+use crate::host::trusted_path::{is_read_only, open_folder};
+use crate::sys::files::{Listing, Status, status, status_at};
 use crate::sys::process;
 use anyhow::{Context as _, Result, ensure};
 use nix::errno::Errno;
 use nix::unistd::fchown;
+use std::ffi::CStr;
 use std::os::fd::OwnedFd;
+
+pub const LISTING_BYTES: usize = 8 << 10;
+/// A fresh ext4 volume has this folder, and still counts as empty.
+pub const LOST_AND_FOUND: &CStr = c"lost+found";
 
 pub struct Tree<'start> {
     pub top: OwnedFd,
@@ -25,6 +30,20 @@ pub struct Tree<'start> {
 }
 
 impl Tree<'_> {
+    /// The mount points that an engine made in a folder are no data.
+    pub fn holds_data(&self) -> Result<bool> {
+        let top = open_folder(&self.top, c".")?;
+        while let Some(listing) = Listing::read(&top, LISTING_BYTES)? {
+            for entry in listing.entries() {
+                let seen = status_at(&top, entry.name)?;
+                if entry.name != LOST_AND_FOUND && !self.rule.is_mount(&seen) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// Changes the top alone.
     pub fn repair_top(&self) -> Tally {
         let changer = Changer::new(&self.rule, self.mode, None);

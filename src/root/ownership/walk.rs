@@ -1,8 +1,8 @@
 //! Visits a tree: by descriptor, depth-first, with several workers.
 
 use super::change::{Changer, Parent};
-use super::queue::{Queue, lock};
 use super::record::Pass;
+use crate::base::queue::{Queue, lock};
 use crate::host::trusted_path::open_folder;
 use crate::host::{self, mounts};
 use crate::sys::files::{FileId, Listing, Status, status, status_at};

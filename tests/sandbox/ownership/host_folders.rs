@@ -242,7 +242,7 @@ fn what_was_given_follows_when_the_ids_change() {
         .volume("/cache")
         .volume("/data/output")
         .folder("/data/nested");
-    let work = "sh -c 'umask 077; mkdir -p ~/.cache/torch/$$; touch /data/output/$$ /cache/triton/$$ /cache/miopen/db/$$'";
+    let work = "sh -c 'umask 077; mkdir -p ~/.cache/torch/$$ /cache/triton/$$; touch /data/output/$$ /cache/miopen/db/$$'";
     for (variables, id) in [
         ("PUID=1500 PGID=1500", 1500),
         ("PUID=1600 PGID=1600", 1600),

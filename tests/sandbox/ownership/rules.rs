@@ -331,3 +331,16 @@ fn doctor_names_a_repair_exactly_when_a_start_makes_one() {
         }
     }
 }
+
+#[test]
+fn a_file_that_the_user_could_have_moved_into_a_cache_stays_secret() {
+    let sandbox = Sandbox::new();
+    let line = "MIOPEN_USER_DB_PATH=/srv rocm-init --user app true";
+    sandbox.prepare("mkdir /srv; umask 077; touch /srv/gfx1.ukdb /home/app/key");
+    sandbox.run(line).is_quiet();
+    sandbox.prepare("rocm-init exec --user app mv /home/app/key /srv/gfx2.ukdb");
+    sandbox.run(line).is_quiet();
+    sandbox
+        .owns(APP, "/srv/gfx1.ukdb")
+        .owns(ROOT, "/srv/gfx2.ukdb");
+}
