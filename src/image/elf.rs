@@ -11,7 +11,8 @@ use std::path::Path;
 
 /// The largest table that is read. Real ones have a few kilobytes.
 const MAX_TABLE_BYTES: u64 = 1 << 20;
-const MAX_NEEDED: usize = 512;
+const MAX_NEEDED: usize = 256;
+const MAX_NEEDED_NAME_BYTES: usize = 512;
 /// One read usually covers all the names, and this is also the longest run path.
 const NAMES_BYTES: u64 = 8192;
 /// The file header, and the program headers that usually follow it.
@@ -106,7 +107,10 @@ impl Elf {
         };
         let mut links = Links::default();
         for index in values(elf::DT_NEEDED) {
-            links.needed.push(names.get(index)?);
+            let name = names
+                .get(index)
+                .filter(|name| name.len() <= MAX_NEEDED_NAME_BYTES)?;
+            links.needed.push(name);
         }
         for (tag, field) in [
             (elf::DT_SONAME, &mut links.soname),

@@ -81,8 +81,7 @@ impl Libraries {
         } else {
             None
         };
-        let torch = found.loader.path_of("torch_hip").map(Path::to_owned);
-        found.with_code.extend(torch);
+        found.with_code.extend(found.loader.callers_of_hip());
         found.with_code.push(program.to_owned());
         if !found.needs_rocm() {
             found.roots.clear();
@@ -97,7 +96,7 @@ impl Libraries {
     }
 
     /// The folders in which ggml looks for back ends as it runs.
-    pub fn ggml_folders(&self, program: &Path) -> Vec<PathBuf> {
+    fn ggml_folders(&self, program: &Path) -> Vec<PathBuf> {
         let mut folders = Vec::from_iter(program.parent().map(Path::to_owned));
         if let Some(home) = self.loader.path_of("ggml").and_then(Path::parent) {
             folders.extend(GGML_FOLDERS.map(|folder| home.join(folder)));

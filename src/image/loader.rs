@@ -2,12 +2,13 @@
 
 use super::elf::{Elf, Links};
 use super::linker_cache::LinkerCache;
+use super::program::file_name;
 use crate::base::files;
 use crate::environment::Environment;
 use std::path::{Path, PathBuf};
 
 /// Searched last, by every distribution's loader taken together.
-pub const SYSTEM_FOLDERS: [&str; 6] = [
+const SYSTEM_FOLDERS: [&str; 6] = [
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib64",
     "/usr/lib",
@@ -20,14 +21,17 @@ const MAX_RUN_PATH_FOLDERS: usize = 64;
 /// Bounds the time that hostile files can take. PyTorch needs about a thousand.
 const MAX_TRIES: usize = 20_000;
 
-/// The libraries that tell which ROCm a server uses, and those that lead to them.
-const TELLING: [&str; 13] = [
+/// The libraries that tell which ROCm a server uses, and ROCm's own that lead to them.
+const OF_ROCM: [&str; 6] = [
     "amdhip64",
     "rocblas",
     "hipblas",
     "hipblaslt",
     "MIOpen",
     "migraphx",
+];
+/// Other projects' libraries that lead to them.
+const OF_FRAMEWORKS: [&str; 7] = [
     "ggml",
     "ggml-hip",
     "llama",
@@ -66,8 +70,8 @@ pub enum Depth {
     All,
 }
 
-pub struct Library {
-    pub path: PathBuf,
+struct Library {
+    path: PathBuf,
     /// The name that it was asked for by.
     name: String,
     links: Links,
@@ -91,14 +95,14 @@ pub struct Loader {
     library_path: Vec<PathBuf>,
     cache: LinkerCache,
     tries: usize,
-    pub libraries: Vec<Library>,
+    libraries: Vec<Library>,
     missing: Vec<Missing>,
     /// Whether something could not be followed, so that a library that was not found may yet exist.
     has_gaps: bool,
 }
 
 /// `rocblas` from `librocblas.so.5`, and from `librocblas-1a2b3c4d.so.5`, as auditwheel renames it.
-pub fn stem(name: &str) -> &str {
+fn stem(name: &str) -> &str {
     let name = name.rsplit('/').next().unwrap_or(name);
     let name = name.strip_prefix("lib").unwrap_or(name);
     let name = name.split(".so").next().unwrap_or(name);
@@ -149,6 +153,22 @@ impl Loader {
     pub fn needs(&self, wanted: &str) -> bool {
         let mut needed = self.libraries.iter().flat_map(|one| &one.links.needed);
         needed.any(|name| stem(name) == wanted)
+    }
+
+    /// The loaded files that call HIP and are no part of ROCm, and so may hold the server's kernels.
+    pub fn callers_of_hip(&self) -> Vec<PathBuf> {
+        let mut callers = Vec::new();
+        for library in &self.libraries {
+            let calls_hip = library
+                .links
+                .needed
+                .iter()
+                .any(|name| stem(name) == "amdhip64");
+            if calls_hip && !OF_ROCM.contains(&stem(&library.name)) {
+                callers.push(library.path.clone());
+            }
+        }
+        callers
     }
 
     /// The first library that is nowhere, if that is beyond doubt.
@@ -245,7 +265,7 @@ impl Loader {
     /// Whether this is the first file, or a library of its own, and so may reach ROCm by any name.
     fn is_program(&self, index: usize) -> bool {
         let library = &self.libraries[index];
-        let is_first = index == 0 && !library.name.contains(".so");
+        let is_first = index == 0 && !file_name(&library.path).contains(".so");
         is_first || (library.parent.is_some() && !is_telling(&library.name))
     }
 
@@ -253,13 +273,10 @@ impl Loader {
         if name.contains('/') {
             return self.add(Path::new(name), name, Some(parent));
         }
-        let mut places = Vec::new();
-        for folder in &self.bundled {
-            places.push(folder.join(name));
-            // pytorch.org's wheel has bare file names, while some of its libraries still ask for a version.
-            places.push(folder.join(format!("lib{}.so", stem(name))));
+        if let Some(found) = self.search_bundled(name, parent) {
+            return Some(found);
         }
-        places.extend(folders.iter().map(|folder| folder.join(name)));
+        let places = folders.iter().map(|folder| folder.join(name)).collect();
         if let Some(found) = self.add_first(places, name, parent) {
             return Some(found);
         }
@@ -269,6 +286,29 @@ impl Loader {
         }
         let mut places = self.cache.paths_of(name);
         places.extend(SYSTEM_FOLDERS.map(|folder| Path::new(folder).join(name)));
+        self.add_first(places, name, parent)
+    }
+
+    fn search_bundled(&mut self, name: &str, parent: usize) -> Option<usize> {
+        let places = self
+            .bundled
+            .iter()
+            .map(|folder| folder.join(name))
+            .collect();
+        if let Some(found) = self.add_first(places, name, parent) {
+            return Some(found);
+        }
+        // pytorch.org's wheel has bare file names, while some of its libraries still ask for a version.
+        let bare = format!("lib{}.so", stem(name));
+        let mut places: Vec<_> = self
+            .bundled
+            .iter()
+            .map(|folder| folder.join(&bare))
+            .collect();
+        places.retain(|path| {
+            let links = Elf::open(path).and_then(|elf| elf.links());
+            links.is_some_and(|links| links.soname.is_none_or(|own| own == name || own == bare))
+        });
         self.add_first(places, name, parent)
     }
 
@@ -282,7 +322,8 @@ impl Loader {
         let mut next = Some(index);
         while let Some(index) = next {
             folders.extend_from_slice(&self.libraries[index].rpath);
-            next = self.libraries[index].parent;
+            // What a program opens as it runs inherits from the program too.
+            next = self.libraries[index].parent.or((index > 0).then_some(0));
         }
         folders
     }
@@ -323,7 +364,7 @@ fn tidy(folder: &Path) -> PathBuf {
 }
 
 fn is_telling(name: &str) -> bool {
-    TELLING.contains(&stem(name))
+    OF_ROCM.contains(&stem(name)) || OF_FRAMEWORKS.contains(&stem(name))
 }
 
 fn may_tell(name: &str) -> bool {

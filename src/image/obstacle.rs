@@ -180,7 +180,18 @@ fn has_other_gpu_user(python: &Python, environment: &Environment) -> bool {
 }
 
 pub fn in_loading(image: &Image<'_>) -> Option<Obstacle> {
-    let is_certain = image.knows_libraries() || matches!(image.runs(), Runs::Native(_));
+    let is_certain = match image.runs() {
+        // Of two frameworks, the server may use the one that is in order.
+        Runs::Python(_) => {
+            let with_libraries = image
+                .installed()
+                .iter()
+                .filter(|one| !one.libraries.is_empty());
+            with_libraries.count() == 1
+        }
+        Runs::Native(_) => true,
+        Runs::Unknown => image.knows_libraries(),
+    };
     missing_library(image, is_certain).or_else(|| shadowed_library(image, is_certain))
 }
 
@@ -188,11 +199,18 @@ fn missing_library(image: &Image<'_>, is_certain: bool) -> Option<Obstacle> {
     let libraries = image.libraries();
     let mut folders = libraries.bundled.clone();
     let mut roots = libraries.roots.clone();
-    if let Some(stack) = image.stack() {
-        folders.extend_from_slice(&stack.folders);
-        if roots.is_empty() {
+    if let Runs::Python(python) = image.runs() {
+        // A package imports its other libraries only if they are used.
+        roots.truncate(1);
+        roots.splice(..0, python.interpreter.clone());
+    }
+    match image.stack() {
+        Some(stack) if libraries.are_known() => folders.extend_from_slice(&stack.bundled),
+        Some(stack) => {
+            folders.extend_from_slice(&stack.folders);
             roots.extend(stack.rocblas.clone());
         }
+        None => {}
     }
     // A wheel may load these by path before its libraries ask for them.
     for folder in folders.clone() {
@@ -203,9 +221,6 @@ fn missing_library(image: &Image<'_>, is_certain: bool) -> Option<Obstacle> {
     folders.retain(|folder| files::exists(folder));
 
     let mut loader = Loader::new(&image.environment, &folders, Depth::All);
-    if let Runs::Python(python) = image.runs() {
-        loader.load(python.interpreter.as_ref()?);
-    }
     for root in &roots {
         loader.load(root);
     }
