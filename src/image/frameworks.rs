@@ -23,13 +23,27 @@ pub enum Framework {
     Triton,
 }
 
+/// What tells a package's ROCm build from its others.
+#[derive(Clone, Copy)]
+pub(super) enum RocmBuild {
+    /// No other build has its GPU libraries.
+    HasLibraries,
+    /// Every build has them, under the same names.
+    NeedsHip,
+    /// This file of the package holds this text.
+    Says(&'static str, &'static str),
+    /// It is whichever build PyTorch is.
+    LikeTorch,
+}
+
 pub(super) struct Row {
     pub framework: Framework,
     name: &'static str,
     /// The Python package whose folder shows that it is installed.
     pub package: Option<&'static str>,
-    /// Its GPU libraries, from the folder of packages. Only a ROCm build has them. `*` stands for any text.
+    /// Its GPU libraries, from the folder of packages. `*` stands for any text.
     pub libraries: &'static [&'static str],
+    pub rocm_build: RocmBuild,
     /// Whether it runs only on the chips that its first library has code for.
     pub needs_own_code: bool,
     /// Whether it may load MIOpen while it runs, without naming it as a needed library.
@@ -44,6 +58,7 @@ const USUAL: Row = Row {
     name: "",
     package: None,
     libraries: &[],
+    rocm_build: RocmBuild::HasLibraries,
     needs_own_code: true,
     may_open_miopen: false,
     serves_language_models: false,
@@ -78,6 +93,7 @@ pub(super) const TABLE: [Row; 12] = [
         name: "PyTorch",
         package: Some("torch"),
         libraries: &["torch/lib/libtorch_hip.so"],
+        rocm_build: RocmBuild::LikeTorch,
         may_open_miopen: true,
         hipblaslt_chips: &["gfx90a", "gfx942", "gfx950", "gfx1200", "gfx1201"],
         ..USUAL
@@ -91,11 +107,12 @@ pub(super) const TABLE: [Row; 12] = [
         may_open_miopen: true,
         ..USUAL
     },
-    // The wheel tensorflow-rocm. Its library has the same name in every build, and opens ROCm as it runs.
+    // The wheel tensorflow-rocm. It opens ROCm as it runs.
     Row {
         framework: Framework::TensorFlow,
         name: "TensorFlow",
-        package: Some("tensorflow/include/external/local_config_rocm/rocm/rocm/include"),
+        package: Some("tensorflow"),
+        rocm_build: RocmBuild::Says("python/platform/build_info.py", "('is_rocm_build', True)"),
         may_open_miopen: true,
         ..USUAL
     },
@@ -126,12 +143,13 @@ pub(super) const TABLE: [Row; 12] = [
         name: "ggml",
         ..USUAL
     },
-    // CTranslate2's ROCm wheel, which faster-whisper uses. Only its needed libraries tell it from the others.
+    // CTranslate2's ROCm wheel, which faster-whisper uses.
     Row {
         framework: Framework::CTranslate2,
         name: "CTranslate2",
         package: Some("ctranslate2"),
         libraries: &["ctranslate2.libs/libctranslate2*"],
+        rocm_build: RocmBuild::NeedsHip,
         ..USUAL
     },
     // The wheel cupy-rocm-7-0. It compiles most of its kernels as it runs.
@@ -143,6 +161,7 @@ pub(super) const TABLE: [Row; 12] = [
             "cupy_backends/cuda/api/runtime.*.so",
             "cupy_backends/cuda/libs/cublas.*.so",
         ],
+        rocm_build: RocmBuild::NeedsHip,
         needs_own_code: false,
         ..USUAL
     },
@@ -151,6 +170,8 @@ pub(super) const TABLE: [Row; 12] = [
         framework: Framework::Triton,
         name: "Triton",
         package: Some("triton/backends/amd"),
+        // CUDA's PyTorch installs one that has this back end too, but cannot use it.
+        rocm_build: RocmBuild::LikeTorch,
         needs_own_code: false,
         ..USUAL
     },

@@ -1,8 +1,9 @@
 //! Guesses the Python of a command that does not tell, such as a shell script.
 
-use super::frameworks;
+use super::installed;
 use super::program::{self, Program};
 use super::python::{Python, sites_in, user_base, versions_in};
+use super::torch::Torch;
 use crate::base::files;
 use crate::environment::Environment;
 use std::path::{Path, PathBuf};
@@ -14,17 +15,20 @@ const SYSTEM_PREFIXES: [&str; 2] = ["/usr/local", "/usr"];
 /// The first likely environment with a GPU package, or else the first venv, or else the Python on `PATH`.
 pub fn python(program: &Program, environment: &Environment) -> Option<Python> {
     let library_path = environment.paths("PYTHONPATH");
-    if library_path.iter().any(|site| has_gpu_package(site)) {
-        return Some(guessed(library_path[0].clone(), None, library_path));
+    if let Some(first) = library_path.first() {
+        let python = guessed(first.clone(), None, library_path.clone());
+        if has_gpu_package(&python) {
+            return Some(python);
+        }
     }
     let prefixes = likely_prefixes(program, environment);
     for prefix in &prefixes {
         for version in versions_in(prefix) {
-            let mut sites = sites_in(prefix, &version);
+            let mut sites = [library_path.clone(), sites_in(prefix, &version)].concat();
             sites.retain(|site| files::exists(site));
-            if sites.iter().any(|site| has_gpu_package(site)) {
-                let sites = [library_path, sites].concat();
-                return Some(guessed(prefix.clone(), Some(version), sites));
+            let python = guessed(prefix.clone(), Some(version), sites);
+            if has_gpu_package(&python) {
+                return Some(python);
             }
         }
     }
@@ -48,10 +52,10 @@ fn guessed(prefix: PathBuf, version: Option<String>, sites: Vec<PathBuf>) -> Pyt
     }
 }
 
-fn has_gpu_package(site: &Path) -> bool {
-    let packages = frameworks::TABLE.iter().filter_map(|row| row.package);
-    let names = packages.chain(["_rocm_sdk_core"]).map(String::from);
-    files::existing(site.to_owned(), names).next().is_some()
+fn has_gpu_package(python: &Python) -> bool {
+    Torch::of(python).is_some()
+        || python.package("_rocm_sdk_core").is_some()
+        || !installed::find(python, None).is_empty()
 }
 
 fn likely_prefixes(program: &Program, environment: &Environment) -> Vec<PathBuf> {

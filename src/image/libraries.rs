@@ -1,13 +1,12 @@
 //! The server's own GPU libraries, and what they make the loader load.
 
-use super::elf::Elf;
-use super::frameworks::{self, Framework, Row};
+use super::frameworks::Framework;
+use super::installed::Installed;
 use super::loader::{Depth, Loader};
 use super::program::Program;
 use super::python::Python;
 use super::search;
 use super::stack::Layout;
-use super::torch::{Torch, TorchBuild};
 use crate::base::files;
 use crate::environment::Environment;
 use std::path::{Path, PathBuf};
@@ -15,12 +14,6 @@ use std::path::{Path, PathBuf};
 const GGML_HIP: &str = "libggml-hip.so";
 /// Where builds of ggml keep their back ends, from the folder of `libggml.so`. The last is Debian's.
 const GGML_FOLDERS: [&str; 3] = ["", "ggml", "ggml/backends0"];
-
-/// A framework that is built for ROCm, and its GPU libraries.
-pub struct Installed {
-    pub framework: Framework,
-    pub libraries: Vec<PathBuf>,
-}
 
 /// The files from which the server reaches the GPU.
 pub struct Libraries {
@@ -163,74 +156,4 @@ impl Libraries {
         }
         found
     }
-}
-
-/// The frameworks of a Python that are built for ROCm, in the table's order.
-pub fn installed_in(python: &Python, torch: Option<&Torch>) -> Vec<Installed> {
-    let mut installed = Vec::new();
-    for row in &frameworks::TABLE {
-        let Some(site) = site_with(python, row, torch) else {
-            continue;
-        };
-        let found = row
-            .libraries
-            .iter()
-            .filter_map(|pattern| first_match(&site, pattern));
-        let libraries: Vec<_> = found.collect();
-        let is_for_rocm = match row.framework {
-            Framework::PyTorch => true,
-            // These have the same file names in every build.
-            Framework::Cupy | Framework::CTranslate2 => {
-                libraries.iter().any(|path| needs_hip(path))
-            }
-            _ => row.libraries.is_empty() || !libraries.is_empty(),
-        };
-        if is_for_rocm {
-            installed.push(Installed {
-                framework: row.framework,
-                libraries,
-            });
-        }
-    }
-    installed
-}
-
-fn site_with(python: &Python, row: &Row, torch: Option<&Torch>) -> Option<PathBuf> {
-    let is_rocm = |torch: &Torch| torch.build == TorchBuild::Rocm;
-    match (row.framework, torch) {
-        (Framework::PyTorch, Some(torch)) if is_rocm(torch) => {
-            torch.folder.parent().map(Path::to_owned)
-        }
-        (Framework::PyTorch, _) => None,
-        // CUDA's PyTorch installs a Triton that has AMD's back end too, but cannot use it.
-        (Framework::Triton, Some(torch)) if !is_rocm(torch) => None,
-        _ => {
-            let package = row.package?;
-            let mut sites = python.sites.iter();
-            sites
-                .find(|site| files::exists(site.join(package)))
-                .cloned()
-        }
-    }
-}
-
-fn needs_hip(library: &Path) -> bool {
-    let links = Elf::open(library).and_then(|elf| elf.links());
-    let needed = links.unwrap_or_default().needed;
-    needed.iter().any(|name| name.starts_with("libamdhip64"))
-}
-
-/// A file under `folder` by a pattern, of which each part may have one `*`.
-fn first_match(folder: &Path, pattern: &str) -> Option<PathBuf> {
-    let mut path = folder.to_owned();
-    for part in pattern.split('/') {
-        match part.split_once('*') {
-            Some((start, end)) => {
-                let names = files::names_starting(&path, start);
-                path.push(names.iter().rfind(|name| name.ends_with(end))?);
-            }
-            None => path.push(part),
-        }
-    }
-    files::exists(&path).then_some(path)
 }

@@ -10,6 +10,7 @@ mod elf;
 mod frameworks;
 mod guess;
 mod hints;
+mod installed;
 mod kernel_files;
 mod libraries;
 mod linker_cache;
@@ -40,7 +41,8 @@ use crate::environment::Environment;
 use crate::root::User;
 use crate::settings::Settings;
 use code::Code;
-use libraries::{Installed, Libraries};
+use installed::Installed;
+use libraries::Libraries;
 use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -226,7 +228,7 @@ impl<'start> Image<'start> {
 
     fn installed(&self) -> &[Installed] {
         self.installed.get_or_init(|| match self.python() {
-            Some(python) => libraries::installed_in(python, self.torch()),
+            Some(python) => installed::find(python, self.torch()),
             None => Vec::new(),
         })
     }

@@ -289,3 +289,39 @@ fn doctor_names_a_companion_of_another_build_and_a_missing_c_compiler() {
     assert!(found("PATH=/usr/local/bin").contains("no-c-compiler"));
     assert!(!found("PATH=/usr/local/bin CC=/usr/bin/true").contains("no-c-compiler"));
 }
+
+#[test]
+fn only_a_frameworks_rocm_build_counts() {
+    let build_info = "tensorflow/python/platform/build_info.py";
+    let cupy = "cupy_backends/cuda/api/runtime.cpython-312-x86_64-linux-gnu.so";
+    let ctranslate2 = "ctranslate2.libs/libctranslate2-1a2b3c4d.so.4.7.0";
+    for (file, content, framework) in [
+        (build_info, "[('is_rocm_build', True)]", json!("tensorflow")),
+        (build_info, "[('is_rocm_build', False)]", Value::Null),
+        (cupy, "libamdhip64.so.7", json!("cupy")),
+        (cupy, "libcudart.so.12", Value::Null),
+        (ctranslate2, "libamdhip64.so.7", json!("ctranslate2")),
+        (
+            "onnxruntime/capi/libonnxruntime_providers_migraphx.so",
+            "",
+            json!("onnx-runtime"),
+        ),
+        (
+            "onnxruntime/capi/libonnxruntime_providers_cuda.so",
+            "",
+            Value::Null,
+        ),
+        ("llama_cpp/lib/libggml-hip.so", "", json!("llama-cpp")),
+    ] {
+        let (sandbox, path) = (host(""), format!("{SITE}/{file}"));
+        venv(&sandbox);
+        sandbox.folder(&format!("{SITE}/ctranslate2"));
+        if file == build_info {
+            sandbox.write(&path, content);
+        } else {
+            elf(&sandbox, &path, content);
+        }
+        let report = report(&sandbox, "", "/srv/env/bin/python");
+        assert_eq!(report["server"]["framework"], framework, "{file} {content}");
+    }
+}
