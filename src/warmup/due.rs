@@ -32,7 +32,7 @@ pub enum Timeout {
     Advanced,
     /// Nothing got done, in a fair share of the time.
     Stalled,
-    /// Nothing got done, but there was too little time, disk or memory to tell why.
+    /// Nothing got done, but the cause may be other containers, or too little time, disk or memory.
     Starved,
 }
 

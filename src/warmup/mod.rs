@@ -109,7 +109,7 @@ impl<'start> Warmup<'start> {
             WarmupMode::Background => Timing::Background,
             WarmupMode::Auto | WarmupMode::Before => Timing::Before,
         };
-        if self.reason_to_skip().is_some() || !self.announce_backoffs_and_find_work(findings) {
+        if self.reason_to_skip().is_some() || !self.has_due_work(findings) {
             return Timing::Never;
         }
         if self.settings.warmup == WarmupMode::Auto && !mounts::persists(&self.caches.kernels) {
@@ -161,7 +161,7 @@ impl<'start> Warmup<'start> {
         let mut is_complete = true;
         if self.jobs.is_empty() {
             findings.note(Code::Warmed, "there is nothing to warm");
-        } else if self.announce_backoffs_and_find_work(findings) {
+        } else if self.has_due_work(findings) {
             is_complete = self.run_before_server(verdict, findings);
         } else {
             findings.note(Code::Warmed, "the cache is warm already");
@@ -207,20 +207,22 @@ impl<'start> Warmup<'start> {
         })
     }
 
-    /// Tells whether any job is due now.
-    fn announce_backoffs_and_find_work(&self, findings: &mut Findings) -> bool {
+    fn has_due_work(&self, findings: &mut Findings) -> bool {
         let mut has_work = false;
         for job in &self.jobs {
-            match self.due(job) {
-                Due::Now => has_work = true,
-                Due::Never => {}
-                Due::Later(notice) => {
-                    let cause = format!("{} keeps timing out, so {notice}", job.work);
-                    findings.warning(Code::WarmupTimeout, Advice::new(cause, MORE_TIME));
-                }
-            }
+            has_work |= self.is_due(job, findings);
         }
         has_work
+    }
+
+    /// Says so if only a back-off keeps the job from running.
+    fn is_due(&self, job: &Job<'_>, findings: &mut Findings) -> bool {
+        let due = self.due(job);
+        if let Due::Later(notice) = &due {
+            let cause = format!("{} keeps timing out, so {notice}", job.work);
+            findings.warning(Code::WarmupTimeout, Advice::new(cause, MORE_TIME));
+        }
+        due == Due::Now
     }
 
     fn due(&self, job: &Job<'_>) -> Due {

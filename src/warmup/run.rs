@@ -36,24 +36,36 @@ pub struct Summary {
     pub command_failure: Option<String>,
 }
 
+/// Whether this container had to wait for the cache's lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    First,
+    AfterAnother,
+}
+
 impl Warmup<'_> {
     pub(super) fn run(&self, findings: &mut Findings) -> Summary {
         let mut summary = Summary {
             is_complete: true,
             command_failure: None,
         };
-        let Some(_lock) = self.take_lock(findings) else {
+        let jobs: Vec<_> = self
+            .jobs
+            .iter()
+            .filter(|job| self.due(job) == Due::Now)
+            .collect();
+        let Some((_lock, turn)) = self.take_lock(findings) else {
             summary.is_complete = false;
             return summary;
         };
         // Read once, and only if a job needs them.
         let mut shapes = None;
-        for job in &self.jobs {
+        for job in jobs {
             // The container that held the lock may have done it.
-            if self.due(job) != Due::Now {
+            if !self.is_due(job, findings) {
                 continue;
             }
-            let ending = self.attempt_and_heal(job, &mut shapes, findings);
+            let ending = self.attempt_and_heal(job, turn, &mut shapes, findings);
             summary.is_complete &= matches!(ending, Ending::Complete | Ending::Skipped(_));
             if let (Work::Command(_), Ending::Broken(failure)) = (&job.work, ending) {
                 summary.command_failure = Some(failure.detail);
@@ -81,10 +93,10 @@ impl Warmup<'_> {
         probe::shortage(self.environment, &self.caches.kernels)
     }
 
-    fn take_lock(&self, findings: &mut Findings) -> Option<Lock> {
+    fn take_lock(&self, findings: &mut Findings) -> Option<(Lock, Turn)> {
         let folder = self.caches.state();
         if let Some(lock) = Lock::take(&folder, "warm", Instant::now()) {
-            return Some(lock);
+            return Some((lock, Turn::First));
         }
         tracing::info!("waiting for another container that warms this cache");
         let lock = Lock::take(&folder, "warm", self.budget.deadline());
@@ -92,24 +104,25 @@ impl Warmup<'_> {
             let message = "another container is still warming this cache; not waiting any longer";
             findings.note(Code::WarmupElsewhere, message);
         }
-        lock
+        Some((lock?, Turn::AfterAnother))
     }
 
     fn attempt_and_heal(
         &self,
         job: &Job<'_>,
+        turn: Turn,
         shapes: &mut Option<Shapes>,
         findings: &mut Findings,
     ) -> Ending {
         let known_failure = self.current_record(job).and_then(Record::failure);
-        let mut ending = self.attempt(job, shapes, findings);
+        let mut ending = self.attempt(job, turn, shapes, findings);
         // Reading every kernel takes long, so a failure that comes at each start is examined once.
         if let Ending::Skipped(failure) | Ending::Broken(failure) = &ending
             && failure.may_be_damage
             && known_failure.as_ref() != Some(&failure.detail)
             && heal::repair(self.caches, Depth::Deep, findings)
         {
-            ending = self.attempt(job, shapes, findings);
+            ending = self.attempt(job, turn, shapes, findings);
         }
         if let Ending::TimedOut { .. } = ending {
             // The kill may have cut a line of the find-db.
@@ -121,10 +134,12 @@ impl Warmup<'_> {
     fn attempt(
         &self,
         job: &Job<'_>,
+        turn: Turn,
         shapes: &mut Option<Shapes>,
         findings: &mut Findings,
     ) -> Ending {
-        let has_fair_share = self.budget.has_fair_share();
+        // Containers that start together share one mishap, which only the first of them counts.
+        let has_fair_share = turn == Turn::First && self.budget.has_fair_share();
         let stalls = self.current_record(job).map_or(0, |record| record.stalls());
         let record = |progress, outputs: Vec<usize>| {
             let stamp = job.work.stamp(self.settings, &outputs);

@@ -4,7 +4,6 @@ use crate::gpu::rig::{Rig, container};
 use crate::gpu::verify::END_BACKOFFS;
 use crate::support::Sandbox;
 use std::fs::File;
-use std::time::Duration;
 
 const RUNNING: &str = "running the warm-up command";
 
@@ -168,9 +167,8 @@ fn a_timeout_after_waiting_for_another_container_is_no_stall() {
     let lock = sandbox.path("/data/cache/miopen/kernels/unknown/rocm-init/warm.lock");
     let lock = File::open(lock).unwrap();
     lock.lock().unwrap();
-    let mut start = sandbox.spawn(&["sh", "-c", "rocm-init --warmup-timeout 4s true 2>&1"]);
+    let mut start = sandbox.spawn(&["sh", "-c", "rocm-init --warmup-timeout 2s true 2>&1"]);
     start.expect("waiting for another container");
-    std::thread::sleep(Duration::from_millis(2100));
     lock.unlock().unwrap();
     start.finish().exited(0).never_mentions("starts skip it");
     sandbox.serve("ROCM_INIT_WARMUP_TIMEOUT=1s").logged(RUNNING);
