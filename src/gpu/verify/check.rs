@@ -21,12 +21,6 @@ pub enum Outcome {
     NotRun,
 }
 
-impl Outcome {
-    pub fn is_definite_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::WrongResult)
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub outcome: Outcome,
@@ -72,7 +66,8 @@ impl Check {
 
     /// Whether this is evidence against the GPU or its kernels, and not against the container.
     pub fn blames_gpu(&self) -> bool {
-        self.outcome.is_definite_failure() && self.shortage_fix.is_none()
+        matches!(self.outcome, Outcome::Failed | Outcome::WrongResult)
+            && self.shortage_fix.is_none()
     }
 
     pub(super) fn blame(&mut self, shortage: Advice) {

@@ -22,7 +22,7 @@ fn bundle(targets: &str) -> Vec<u8> {
 }
 
 /// Builds an ELF file. Each word of `facts` is a library that it needs, a target, or an option of the linker.
-fn elf(sandbox: &Sandbox, path: &str, facts: &str) {
+pub fn elf(sandbox: &Sandbox, path: &str, facts: &str) {
     let scratch = tempfile::tempdir().unwrap();
     let cc = || {
         let mut command = Command::new("cc");

@@ -54,6 +54,8 @@ int hipDeviceSynchronize(void) {
     return is("invalid-image") ? 200 : 0;
 }
 
+int hipModuleLoadData(void **module, const void *image) { return is("refuse") ? 209 : is("unsure") ? 999 : 0; }
+
 int rocblas_create_handle(void **handle) {
     if (is("abort")) {
         fputs("rocBLAS error: Cannot read TensileLibrary.dat\n", stderr);

@@ -1,6 +1,8 @@
 //! The test kernel, the memory of its result, and `health`.
 
+use super::libraries::elf;
 use super::rig::{Rig, container, steering, target};
+use crate::support::Sandbox;
 
 /// Stands in for waiting ten minutes.
 pub const END_BACKOFFS: &str =
@@ -167,6 +169,92 @@ fn a_model_that_another_left_no_time_is_checked_at_the_next_start() {
         .serve("")
         .logged("could not check gfx1100")
         .never_mentions("could not check gfx1201");
+}
+
+#[test]
+fn a_shortage_is_named_and_hides_no_gpu() {
+    let limits = |files: &str| {
+        format!(
+            "mkdir -p /sys/fs/cgroup; mount -t tmpfs limits /sys/fs/cgroup; cd /sys/fs/cgroup; {files}"
+        )
+    };
+    for (shortage, cause, fix) in [
+        (
+            "mount -t tmpfs -o size=8k small /tmp".into(),
+            "/tmp has only 8 KiB free",
+            "free some space",
+        ),
+        (
+            "mount -t tmpfs -o nr_inodes=9 few /tmp".into(),
+            "inodes free",
+            "free some space",
+        ),
+        (
+            limits("echo 3 > pids.max; echo 1 > pids.current"),
+            "only 3 processes",
+            "raise its pids limit",
+        ),
+        (
+            limits("echo oom_kill 1 > memory.events"),
+            "run out of memory",
+            "raise its memory limit",
+        ),
+    ] {
+        // The files are one witness against this GPU already.
+        let sandbox = container("gfx803", "gfx1201");
+        let start = sandbox
+            .fault("abort")
+            .sh(&format!("{shortage}; exec rocm-init printenv"));
+        start
+            .has("ROCM_INIT_DEVICE", "gpu")
+            .logged(cause)
+            .logged(fix)
+            .never_mentions("dmesg");
+        sandbox.run("rocm-init health").exited(1).printed(cause);
+        sandbox.fault("none").serve("ROCM_INIT_GPU=require");
+        sandbox.run("rocm-init health").exited(0);
+    }
+}
+
+/// A server whose own kernels, by its files, are for another chip than the GPU.
+fn server_for_another_chip() -> Sandbox {
+    let sandbox = container("gfx1201", "gfx1100 gfx1201");
+    sandbox.rocblas("/opt/rocm/lib/libamdhip64.so.7");
+    elf(
+        &sandbox,
+        "/srv/server",
+        "librocblas.so.5 libamdhip64.so.7 -rpath=/opt/rocm/lib gfx1100",
+    );
+    sandbox
+}
+
+/// Which probes a run starts. The server itself cannot run, which comes too late to matter.
+fn probes(sandbox: &Sandbox) -> Vec<String> {
+    let start = sandbox.run("rocm-init --log-level debug /srv/server");
+    let tasks = start.stderr.split("started the probe: ").skip(1);
+    tasks
+        .map(|rest| rest.split(' ').next().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn a_refusal_of_the_servers_code_is_asked_again_and_an_acceptance_lasts_until_the_server_changes() {
+    let sandbox = server_for_another_chip();
+    sandbox.fault("refuse");
+    assert_eq!([probes(&sandbox), probes(&sandbox)], [["Load"], ["Load"]]);
+    sandbox.fault("none");
+    assert_eq!(probes(&sandbox), ["Load", "Verify"]);
+    assert_eq!(probes(&sandbox), [""; 0]);
+    sandbox.prepare("echo >> /srv/server");
+    assert_eq!(probes(&sandbox), ["Load"]);
+}
+
+#[test]
+fn a_probe_that_cannot_tell_about_the_servers_code_slows_only_one_start() {
+    let sandbox = server_for_another_chip();
+    sandbox.fault("unsure");
+    assert_eq!(probes(&sandbox), ["Load", "Verify"]);
+    assert_eq!(probes(&sandbox), [""; 0]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! When MIOpen's shapes are due, and what is said about them.
 
 use super::with_broken_miopen;
+use crate::gpu::libraries::elf;
 use crate::gpu::rig::Rig;
 
 #[test]
@@ -78,4 +79,22 @@ fn auto_skips_the_builtin_shapes_for_a_language_model_server_and_doctor_says_why
             .run(&format!("rocm-init {words}"))
             .logged("warming MIOpen");
     }
+}
+
+#[test]
+fn no_shapes_are_warmed_for_a_server_that_does_not_load_miopen() {
+    let sandbox = with_broken_miopen();
+    elf(&sandbox, "/srv/bin/llama-server", "-rpath=$ORIGIN");
+    elf(
+        &sandbox,
+        "/srv/bin/libggml-hip.so",
+        "librocblas.so.5 -rpath=/opt/rocm/lib gfx1201",
+    );
+    sandbox
+        .run("rocm-init /srv/bin/llama-server")
+        .logged("on gfx1201")
+        .never_mentions("warm");
+    sandbox
+        .run("rocm-init doctor -- /srv/bin/llama-server")
+        .printed("none of the server's libraries loads MIOpen");
 }
