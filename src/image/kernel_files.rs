@@ -59,15 +59,6 @@ impl KernelFiles {
         let folders = self.rocblas.iter().chain(&self.torch);
         folders.filter_map(|folder| folder.has(gfx)).min()
     }
-
-    pub fn list(&self) -> Vec<String> {
-        let folders = self.rocblas.iter().chain(&self.torch);
-        let mut names: Vec<_> = folders.flat_map(Folder::list).cloned().collect();
-        names.retain(|name| Gfx::from_name(name).is_none_or(|gfx| self.has(gfx) == Some(true)));
-        names.sort_by_key(|name| Gfx::from_name(name));
-        names.dedup();
-        names
-    }
 }
 
 /// The first of these that exists beside a library, which may be a link into a versioned tree.

@@ -1,7 +1,6 @@
 //! What the server will run and load: the command, its Python, its ROCm libraries and their targets.
 //!
 //! In every answer here, `None` means that it is unknown. docs/libraries.md has the rules.
-#![allow(dead_code)] // until the verdict and the caches ask
 
 mod bundle;
 mod code;
@@ -23,18 +22,15 @@ mod stack;
 mod targets;
 mod torch;
 
-#[allow(unused_imports)]
-pub use {
-    bundle::Bundle,
-    device_code::{BundleKey, DeviceCode, Memory},
-    frameworks::Framework,
-    obstacle::Obstacle,
-    program::{Program, Runs},
-    python::{Package, Python},
-    stack::{Layout, Stack, has_wsl_library},
-    targets::Targets,
-    torch::{Torch, TorchBuild},
-};
+pub use bundle::Bundle;
+pub use device_code::{BundleKey, DeviceCode, Memory};
+pub use frameworks::Framework;
+pub use obstacle::Obstacle;
+pub use program::{Program, Runs};
+pub use python::{Package, Python};
+pub use stack::{Layout, Stack, has_wsl_library};
+pub use targets::Targets;
+pub use torch::{Torch, TorchBuild};
 
 use crate::base::findings::Findings;
 use crate::environment::Environment;
@@ -143,11 +139,6 @@ impl<'start> Image<'start> {
         let is_unknown =
             frameworks.is_empty() || is_python_unknown || frameworks.iter().any(may_open);
         (!is_unknown).then_some(false)
-    }
-
-    pub fn loads_hipblaslt(&self) -> Option<bool> {
-        let loader = &self.libraries().loader;
-        self.knows_libraries().then(|| loader.needs("hipblaslt"))
     }
 
     /// The ROCm libraries that the server will load.

@@ -4,6 +4,8 @@ use crate::support::{Finish, Image, Outcome, Rig};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
 const SYSTEM: &str = "/usr/lib/x86_64-linux-gnu";
 const ROCM_LIBRARIES: [&str; 6] = [
@@ -131,4 +133,57 @@ fn the_probe_loads_only_pytorchs_wheel_with_and_without_a_system_rocm() {
 #[test]
 fn the_probe_loads_only_therocks_wheels_with_and_without_a_system_rocm() {
     the_probe_loads_only_the_wheel("therock");
+}
+
+#[test]
+fn a_missing_system_library_is_named_and_stops_a_start_that_requires_the_gpu() {
+    let start = "rocm-init --gpu require -- llama-server --version";
+    sh(
+        &Rig::new(Image::Llama),
+        &format!("rm {SYSTEM}/libnuma.so*; {start}"),
+    )
+    .exited(125)
+    .logged("install the package that has libnuma.so.1");
+}
+
+#[test]
+fn a_hosts_rocblas_that_hides_the_images_is_blamed() {
+    // Debian's rocBLAS also knows its kernels' full path, so this copy forgets that.
+    let copy = format!(
+        "sed 's,/rocblas/,/nowhere/,g' {SYSTEM}/librocblas.so.5 >/.singularity.d/libs/librocblas.so.5"
+    );
+    let start = "LD_LIBRARY_PATH=/.singularity.d/libs rocm-init --gpu require -- sim-server";
+    sh(
+        &Rig::new(Image::Triton),
+        &format!("mkdir -p /.singularity.d/libs; {copy}; {start}"),
+    )
+    .exited(125)
+    .logged("start Apptainer without --rocm")
+    .never_mentions("built for");
+}
+
+#[test]
+fn compressed_targets_are_unpacked_once_and_a_damaged_record_is_replaced() {
+    let mut rig = Rig::new(Image::Jax);
+    rig.env("ROCM_INIT_WARMUP=off").env("ROCM_INIT_VERIFY=off");
+    let record = || {
+        rig.run("rocm-init -- python -V")
+            .exited(0)
+            .logged("on gfx1100");
+        let mut find = Command::new("find");
+        let found = find
+            .arg(rig.path("cache"))
+            .args(["-name", "targets-*"])
+            .succeed();
+        let path = PathBuf::from(found.stdout.trim());
+        (path.metadata().unwrap().modified().unwrap(), path)
+    };
+    let (written, path) = record();
+    assert_eq!(record().0, written);
+    fs::write(&path, "{").unwrap();
+    assert!(
+        fs::read_to_string(record().1)
+            .unwrap()
+            .contains("gfx11-generic")
+    );
 }

@@ -325,3 +325,103 @@ fn only_a_frameworks_rocm_build_counts() {
         assert_eq!(report["server"]["framework"], framework, "{file} {content}");
     }
 }
+
+/// The verdict's device, and its fix.
+fn verdict(sandbox: &Sandbox, variables: &str, command: &str) -> String {
+    let verdict = &report(sandbox, variables, command)["verdict"];
+    format!("{} {}", verdict["device"].as_str().unwrap(), verdict["fix"])
+}
+
+#[test]
+fn a_cpu_torch_means_the_cpu_only_if_nothing_else_could_use_the_gpu() {
+    let with_cpu_torch = || {
+        let sandbox = container("gfx1100", "gfx1100");
+        venv(&sandbox);
+        package(&sandbox, SITE, "torch", "2.9.1+cpu");
+        sandbox.folder(&format!("{SITE}/triton/backends/amd"));
+        sandbox
+    };
+    let (sandbox, python) = (with_cpu_torch(), "/srv/env/bin/python");
+    assert!(verdict(&sandbox, "", python).starts_with("cpu \"rebuild the image"));
+    let required = sandbox.run(&format!("rocm-init --gpu require {python}"));
+    required.exited(125).logged("is a CPU build");
+
+    for (variables, command) in [
+        ("VIRTUAL_ENV=/srv/env", "sh start.sh"),
+        ("ROCM_INIT_ROCM_PATH=/opt/rocm", python),
+        ("ROCM_INIT_TARGETS=gfx1100", python),
+    ] {
+        assert!(
+            verdict(&sandbox, variables, command).starts_with("gpu"),
+            "{variables}"
+        );
+    }
+    drop(sandbox);
+    for other in [
+        format!("{SITE}/jax_plugins/xla_rocm7/xla_rocm_plugin.so"),
+        format!("{SITE}/paddlepaddle_rocm-3.0.dist-info/METADATA"),
+        "/usr/local/bin/llama-server".into(),
+    ] {
+        let sandbox = with_cpu_torch();
+        sandbox.write(&other, "");
+        assert!(verdict(&sandbox, "", python).starts_with("gpu"), "{other}");
+    }
+}
+
+#[test]
+fn ollama_needs_a_back_end_that_reaches_amd_gpus() {
+    let sandbox = container("gfx1100", "gfx1100");
+    elf(&sandbox, "/srv/bin/ollama", "");
+    let found = |variables| verdict(&sandbox, variables, "/srv/bin/ollama serve");
+    assert!(
+        found("").starts_with("gpu"),
+        "its back ends may be anywhere"
+    );
+    sandbox.folder("/srv/lib/ollama/cuda_v13");
+    assert_eq!(found(""), "cpu \"use the image ollama/ollama:rocm\"");
+    sandbox.folder("/srv/lib/ollama/vulkan");
+    assert!(found("").starts_with("gpu"));
+    assert!(found("OLLAMA_VULKAN=0").starts_with("cpu"));
+}
+
+#[test]
+fn a_library_that_only_the_server_needs_is_missed_too() {
+    let sandbox = container("gfx1100", "gfx1100");
+    venv(&sandbox);
+    package(&sandbox, SITE, "torch", "2.9.1+rocm6.4");
+    let lib = format!("{SITE}/torch/lib");
+    sandbox.stack(&lib, "gfx1100");
+    elf(
+        &sandbox,
+        &format!("{lib}/libtorch_hip.so"),
+        "librocblas.so.5 libtorch_cpu.so -rpath=$ORIGIN",
+    );
+    elf(
+        &sandbox,
+        &format!("{lib}/libtorch_cpu.so"),
+        "libabsent.so.1",
+    );
+    let doctor = "rocm-init doctor -- /srv/env/bin/python";
+    sandbox
+        .run(doctor)
+        .exited(1)
+        .printed("libtorch_cpu.so needs libabsent.so.1");
+    let start = sandbox.run("rocm-init --gpu require /srv/env/bin/python");
+    start
+        .exited(125)
+        .logged("install the package that has libabsent.so.1");
+
+    // The interpreter's own run path serves all that it loads, as in conda.
+    elf(&sandbox, "/srv/base/lib/libabsent.so.1", "");
+    elf(
+        &sandbox,
+        "/srv/base/bin/python3.12",
+        "-rpath=$ORIGIN/../lib --disable-new-dtags",
+    );
+    elf(
+        &sandbox,
+        &format!("{lib}/libtorch_hip.so"),
+        "librocblas.so.5 libtorch_cpu.so -rpath=$ORIGIN --disable-new-dtags",
+    );
+    sandbox.run(doctor).exited(0);
+}
