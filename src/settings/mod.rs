@@ -14,7 +14,7 @@ mod values;
 
 use code::Code;
 
-pub use flags::{Action, CommandLine, is_rocm_init};
+pub use flags::{Action, CommandLine};
 pub use sources::OUTPUTS;
 pub use table::{Chown, GpuMode, InitMode, OverrideMode, Settings, WarmupMode};
 pub use url::{LoopbackUrl, Request};
