@@ -107,7 +107,7 @@ pub fn render(report: &Report<'_>, colour: bool) -> String {
     };
     let style = match verdict.state {
         _ if !report.ok => RED,
-        State::Doubtful => YELLOW,
+        State::Doubtful | State::Unchecked => YELLOW,
         _ => GREEN,
     };
     page.styled(
