@@ -11,7 +11,7 @@ use crate::settings::{Chown, Settings, user as spec};
 use crate::sys::capabilities;
 use crate::sys::files::Status;
 use anyhow::{Result, bail, ensure};
-use nix::unistd::{AccessFlags, Gid, getegid, geteuid, getgroups};
+use nix::unistd::{AccessFlags, getegid, geteuid};
 use serde::Serialize;
 use std::path::PathBuf;
 
@@ -129,7 +129,7 @@ impl Identity {
         let mut identity = Self {
             uid,
             gid: getegid().as_raw(),
-            groups: getgroups()?.into_iter().map(Gid::as_raw).collect(),
+            groups: capabilities::groups()?,
             started_as: uid,
             ..Self::default()
         };

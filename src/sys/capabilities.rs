@@ -1,4 +1,4 @@
-//! This process's capability sets.
+//! This process's capability sets and groups.
 
 use nix::errno::Errno;
 
@@ -28,4 +28,14 @@ pub fn clear() -> nix::Result<()> {
     // SAFETY: both arrays have the layout of the header's version.
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })
         .map(drop)
+}
+
+/// The supplementary groups. nix's `getgroups` first reads a limit from `/proc`, which takes longer.
+pub fn groups() -> nix::Result<Vec<u32>> {
+    // SAFETY: with a size of 0, the kernel only counts.
+    let count = Errno::result(unsafe { libc::getgroups(0, std::ptr::null_mut()) })?;
+    let mut groups = vec![0; count as usize];
+    // SAFETY: the kernel writes at most `count` ids.
+    Errno::result(unsafe { libc::getgroups(count, groups.as_mut_ptr()) })?;
+    Ok(groups)
 }
