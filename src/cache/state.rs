@@ -5,6 +5,8 @@ pub mod key;
 pub mod tests;
 
 use crate::base::files;
+use crate::host::live_file::LiveFile;
+use crate::host::processes::Process;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -67,11 +69,26 @@ pub fn store<T: Serialize>(path: &Path, record: &T) -> bool {
     false
 }
 
-/// For a result that `health` reports, where an outdated one is worse than none.
-pub fn store_or_forget<T: Serialize>(path: &Path, record: &T) {
-    if !store(path, record) {
-        let _ = fs::remove_file(path);
+/// For a result that `health` reports. On a full disk it is kept in memory while this start lives,
+/// so that a working container is not called unhealthy.
+pub fn store_for_health<T: Serialize>(path: &Path, record: &T) {
+    if store(path, record) {
+        return;
     }
+    // An outdated result is worse than none.
+    let _ = fs::remove_file(path);
+    if let (Some(file), Some(start), Ok(text)) = (stand_in(path), Process::own(), encode(record)) {
+        file.publish(&start, text.as_bytes());
+    }
+}
+
+/// Reads what [`store_for_health`] wrote.
+pub fn load_for_health<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    load(path).or_else(|| decode(str::from_utf8(&stand_in(path)?.find_own()?).ok()?))
+}
+
+fn stand_in(path: &Path) -> Option<LiveFile> {
+    LiveFile::named(path.file_stem()?.to_str()?)
 }
 
 fn replace<T: Serialize>(path: &Path, record: &T) -> io::Result<()> {

@@ -162,14 +162,17 @@ impl<'start> Verifier<'start> {
             return check;
         }
         let check = self.ask(task, environment, start);
-        state::store_or_forget(record, &check);
+        state::store_for_health(record, &check);
         check.during_backoff(self.budget).unwrap_or(check)
     }
 
     /// The stored result, if it answers this run's question. A failure may have passed by now, so
     /// it only ever serves as a report.
     fn recall(&self, record: &Path) -> Option<Check> {
-        let check: Check = state::load(record)?;
+        let check: Check = match self.probing {
+            Probing::Never => state::load_for_health(record)?,
+            _ => state::load(record)?,
+        };
         if check.outcome == Outcome::Passed {
             return Some(check);
         }

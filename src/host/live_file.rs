@@ -16,7 +16,7 @@ const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 8 << 20;
 
 /// Where any user can write, even on a read-only root.
-pub const SHARED_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
+const SHARED_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
 
 pub struct LiveFile {
     name: String,
@@ -31,8 +31,29 @@ impl LiveFile {
         })
     }
 
-    pub fn path_in(&self, folder: &str) -> PathBuf {
+    fn path_in(&self, folder: &str) -> PathBuf {
         Path::new(folder).join(&self.name)
+    }
+
+    /// Writes it for this user alone, in the first shared folder that takes it. Tells whether one did.
+    pub fn publish(&self, process: &Process, content: &[u8]) -> bool {
+        for folder in SHARED_FOLDERS {
+            if self.write(folder, 0o600, process, content).is_ok() {
+                return true;
+            }
+            // The folder may have filled up, and an earlier file there would hide this one.
+            let _ = fs::remove_file(self.path_in(folder));
+        }
+        false
+    }
+
+    /// Reads what this user has published.
+    pub fn find_own(&self) -> Option<Vec<u8>> {
+        let uid = nix::unistd::geteuid().as_raw();
+        let is_own = |_: &Path, file: &File| file.metadata().is_ok_and(|found| found.uid() == uid);
+        SHARED_FOLDERS
+            .iter()
+            .find_map(|folder| self.read(folder, is_own))
     }
 
     /// Writes it whole or not at all, for as long as `process` lives.
@@ -80,10 +101,4 @@ impl LiveFile {
         let process = Process::read(pid.parse().ok()?)?;
         (!process.is_zombie && started.parse() == Ok(process.started)).then_some(content)
     }
-}
-
-/// Whether this process's user wrote the file.
-pub fn is_own(_: &Path, file: &File) -> bool {
-    file.metadata()
-        .is_ok_and(|found| found.uid() == nix::unistd::geteuid().as_raw())
 }

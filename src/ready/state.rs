@@ -1,7 +1,7 @@
 //! How far the warm-up requests have got. The start writes it, and `health` reads it.
 
 use crate::base::text;
-use crate::host::live_file::{self, LiveFile, SHARED_FOLDERS};
+use crate::host::live_file::LiveFile;
 use crate::host::processes::Process;
 use crate::root::User;
 use crate::settings::Request;
@@ -35,21 +35,10 @@ impl StateFile {
         let (Some(file), Ok(content)) = (&self.0, serde_json::to_vec(state)) else {
             return false;
         };
-        for folder in SHARED_FOLDERS {
-            if file.write(folder, 0o600, init, &content).is_ok() {
-                return true;
-            }
-            // The folder has filled up, and an earlier state there would hide this one.
-            let _ = std::fs::remove_file(file.path_in(folder));
-        }
-        false
+        file.publish(init, &content)
     }
 
     pub fn read(&self) -> Option<State> {
-        let file = self.0.as_ref()?;
-        let content = SHARED_FOLDERS
-            .iter()
-            .find_map(|folder| file.read(folder, live_file::is_own))?;
-        serde_json::from_slice(&content).ok()
+        serde_json::from_slice(&self.0.as_ref()?.find_own()?).ok()
     }
 }

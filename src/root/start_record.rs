@@ -3,7 +3,7 @@
 //!
 //! PID 1's own command line would not do: it belongs to the server's user, who can rewrite it.
 
-use crate::host::live_file::{self, LiveFile, SHARED_FOLDERS};
+use crate::host::live_file::LiveFile;
 use crate::host::processes::Process;
 use crate::host::{self, trusted_path};
 use nix::unistd::{geteuid, getpid, getppid, getsid};
@@ -42,18 +42,20 @@ impl StartRecord {
             content.extend(word.into_vec());
             content.push(0);
         }
-        // Inside, every user can see a command line anyway. A shared folder may be the host's.
-        let (folders, mode) = if geteuid().is_root() {
-            (&ROOTS_FOLDERS[..], 0o644)
-        } else {
-            (&SHARED_FOLDERS[..], 0o600)
+        // Inside the container, every user can see a command line anyway.
+        let write_in = |folder: &&str| {
+            !is_hosts_dev(folder) && file.write(folder, 0o644, &process, &content).is_ok()
         };
-        for folder in folders.iter().filter(|folder| !is_hosts_dev(folder)) {
-            if file.write(folder, mode, &process, &content).is_ok() {
-                return;
-            }
+        let is_written = if geteuid().is_root() {
+            ROOTS_FOLDERS.iter().any(write_in)
+        } else {
+            file.publish(&process, &content)
+        };
+        if !is_written {
+            tracing::debug!(
+                "cannot record this start, so health and doctor will not see its flags"
+            );
         }
-        tracing::debug!("cannot record this start, so health and doctor will not see its flags");
     }
 
     /// The running start's record. Root trusts only what root wrote.
@@ -63,9 +65,7 @@ impl StartRecord {
             .iter()
             .find_map(|folder| file.read(folder, trusted_path::is_roots_alone));
         if content.is_none() && !geteuid().is_root() {
-            content = SHARED_FOLDERS
-                .iter()
-                .find_map(|folder| file.read(folder, live_file::is_own));
+            content = file.find_own();
         }
         let content = content?;
         let words = content.strip_suffix(&[0])?.split(|&byte| byte == 0);

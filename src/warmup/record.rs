@@ -79,7 +79,7 @@ impl Record {
 
     /// The record, unless the files that it vouches for are gone.
     pub fn load(path: &Path, caches: &Caches) -> Option<Self> {
-        let record: Self = state::load(path)?;
+        let record: Self = state::load_for_health(path)?;
         for (name, least) in &record.files {
             let folder = if name.ends_with(databases::KERNELS_ENDING) {
                 &caches.kernels

@@ -159,7 +159,7 @@ impl Warmup<'_> {
             Work::Command(command) => {
                 let (ending, outputs) = command.run(self, findings);
                 let progress = progress_after(&ending, findings);
-                state::store_or_forget(&job.record, &record(progress, outputs));
+                state::store_for_health(&job.record, &record(progress, outputs));
                 ending
             }
             Work::Shapes(target) => {

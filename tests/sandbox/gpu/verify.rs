@@ -419,3 +419,16 @@ fn health_and_exec_judge_the_stack_of_the_running_server() {
         .printed("healthy: gfx1031 as gfx1030")
         .has("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
 }
+
+#[test]
+fn a_result_that_a_full_disk_cannot_hold_still_reaches_health() {
+    let sandbox = container("gfx1201", "gfx1201");
+    sandbox
+        .tmpfs("/data", "size=8k")
+        .write("/data/model", [1; 8 << 10]);
+    let start = sandbox.run("rocm-init sh -c 'rocm-init health'");
+    start
+        .exited(0)
+        .logged("the next start repeats this work")
+        .printed("healthy: gfx1201");
+}
