@@ -236,6 +236,7 @@ impl Loader {
         let mut names = library.links.needed.clone();
         if self.depth == Depth::Telling {
             names.retain(|name| is_telling(name) || (self.is_program(index) && may_tell(name)));
+            names.retain(|name| self.index_of(name).is_none());
         }
         if names.is_empty() {
             return;

@@ -83,7 +83,7 @@ impl Program {
         Self {
             path,
             shebang: shebang(&start),
-            is_elf: start.starts_with(&object::elf::ELFMAG),
+            is_elf: is_elf(&start),
             module: module(arguments),
             is_interactive_shell: is_shell && arguments.iter().all(is_flag),
         }
@@ -109,7 +109,8 @@ impl Program {
         let executable = interpreter.as_ref().unwrap_or(path);
         if is_python(executable) {
             // A script in Python's place, such as pyenv's shim, chooses the real one as it runs.
-            let is_real = first_bytes(executable).is_some_and(|start| shebang(&start).is_none());
+            let is_real =
+                self.is_elf || first_bytes(executable).is_some_and(|start| is_elf(&start));
             let python = Python::of_interpreter(executable, environment).filter(|_| is_real);
             return python.map_or(Runs::Unknown, Runs::Python);
         }
@@ -175,6 +176,10 @@ fn first_bytes(path: &Path) -> Option<Vec<u8>> {
     let length = files::open(path).ok()?.0.read(&mut start).ok()?;
     start.truncate(length);
     Some(start)
+}
+
+fn is_elf(start: &[u8]) -> bool {
+    start.starts_with(&object::elf::ELFMAG)
 }
 
 fn shebang(start: &[u8]) -> Option<String> {

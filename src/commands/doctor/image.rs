@@ -10,7 +10,7 @@ use crate::image::{Framework, Image, Layout, Torch};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-const NO_COMMAND: &str = "unknown; name it with `rocm-init doctor -- COMMAND`";
+const NO_COMMAND: &str = "no command found; name it with `rocm-init doctor -- COMMAND`";
 const NO_ROCM: &str = "no ROCm found; if the image has one, name it with --rocm-path";
 const ONLY_ROCMS: &str = "the server's own kernels are unknown, and may lack some of these";
 const NOT_PROVED: &str = "the test kernel is one matrix product in rocBLAS; it does not prove that the server's kernels work";
