@@ -23,6 +23,7 @@ pub enum Code {
     NodeDenied,
     NodeStale,
     OllamaNotRocm,
+    LlamaCppNotRocm,
     OverrideMisfit,
     OverrideNeedless,
     OverrideRemoved,
@@ -43,6 +44,7 @@ impl Code {
         match obstacle {
             Obstacle::ForeignTorch { .. } => Self::TorchNotRocm,
             Obstacle::OllamaWithoutRocm { .. } => Self::OllamaNotRocm,
+            Obstacle::LlamaCppWithoutRocm { .. } => Self::LlamaCppNotRocm,
             Obstacle::MissingLibrary { .. } => Self::LibraryMissing,
             Obstacle::ShadowedLibrary { .. } => Self::LibraryShadowed,
         }

@@ -89,7 +89,7 @@ impl Libraries {
     }
 
     /// The folders in which ggml looks for back ends as it runs.
-    fn ggml_folders(&self, program: &Path) -> Vec<PathBuf> {
+    pub fn ggml_folders(&self, program: &Path) -> Vec<PathBuf> {
         let mut folders = Vec::from_iter(program.parent().map(Path::to_owned));
         if let Some(home) = self.loader.path_of("ggml").and_then(Path::parent) {
             folders.extend(GGML_FOLDERS.map(|folder| home.join(folder)));

@@ -30,6 +30,8 @@ const OTHER_GPU_PACKAGES: [&str; 14] = [
 ];
 /// Servers that a Python program often starts.
 const OTHER_GPU_PROGRAMS: [&str; 3] = ["llama-server", "ollama", "whisper-server"];
+/// The parts of ggml that reach no AMD GPU. Others, such as Vulkan's, may.
+const GGML_WITHOUT_AMD_GPU: [&str; 5] = ["base", "cpu", "blas", "cuda", "rpc"];
 /// Where Apptainer's `--rocm` puts the host's libraries.
 const APPTAINER_LIBRARIES: &str = "/.singularity.d/libs";
 
@@ -40,6 +42,9 @@ pub enum Obstacle {
         torch: Torch,
     },
     OllamaWithoutRocm {
+        folder: PathBuf,
+    },
+    LlamaCppWithoutRocm {
         folder: PathBuf,
     },
     MissingLibrary {
@@ -59,7 +64,9 @@ impl Obstacle {
     /// False behind a script, which may change the library path before it starts the server.
     pub fn is_certain(&self) -> bool {
         match self {
-            Self::ForeignTorch { .. } | Self::OllamaWithoutRocm { .. } => true,
+            Self::ForeignTorch { .. }
+            | Self::OllamaWithoutRocm { .. }
+            | Self::LlamaCppWithoutRocm { .. } => true,
             Self::MissingLibrary { is_certain, .. } | Self::ShadowedLibrary { is_certain, .. } => {
                 *is_certain
             }
@@ -85,6 +92,13 @@ impl Obstacle {
             Self::OllamaWithoutRocm { folder } => Advice::new(
                 format!("this ollama has no ROCm back end in {}", folder.display()),
                 "use the image ollama/ollama:rocm",
+            ),
+            Self::LlamaCppWithoutRocm { folder } => Advice::new(
+                format!(
+                    "this llama.cpp has no libggml-hip.so in {}",
+                    folder.display()
+                ),
+                "use its ROCm image, or install or build its HIP back end",
             ),
             Self::MissingLibrary {
                 name, needed_by, ..
@@ -127,6 +141,10 @@ pub fn in_build(image: &Image<'_>) -> Option<Obstacle> {
         None
     } else if image.uses(Framework::Ollama) {
         ollama_without_rocm(image)
+    } else if let (Some(Framework::LlamaCpp), Runs::Native(program)) =
+        (image.named_server(), image.runs())
+    {
+        llama_cpp_without_rocm(image, program)
     } else {
         foreign_torch(image)
     }
@@ -148,6 +166,25 @@ fn ollama_without_rocm(image: &Image<'_>) -> Option<Obstacle> {
         || image.environment.path("OLLAMA_LIBRARY_PATH").is_some()
         || files::names(&folder).iter().any(may_reach_gpu);
     (!has_back_end).then_some(Obstacle::OllamaWithoutRocm { folder })
+}
+
+fn llama_cpp_without_rocm(image: &Image<'_>, program: &Path) -> Option<Obstacle> {
+    if image.knows_libraries() || image.environment.path("GGML_BACKEND_PATH").is_some() {
+        return None;
+    }
+    // The CPU's back end shows that the right folder was found.
+    let mut with_cpu = None;
+    for folder in image.libraries().ggml_folders(program) {
+        for name in files::names_starting(&folder, "libggml-") {
+            let kind = name.split(['-', '.']).nth(1)?;
+            if !GGML_WITHOUT_AMD_GPU.contains(&kind) {
+                return None;
+            } else if kind == "cpu" {
+                with_cpu = Some(folder.components().collect());
+            }
+        }
+    }
+    with_cpu.map(|folder| Obstacle::LlamaCppWithoutRocm { folder })
 }
 
 fn foreign_torch(image: &Image<'_>) -> Option<Obstacle> {

@@ -72,9 +72,18 @@ pub fn ollama_homes(program: &Program) -> Vec<PathBuf> {
         .path
         .as_ref()
         .and_then(|path| path.canonicalize().ok());
-    let own = real.as_ref().and_then(|path| path.ancestors().nth(2));
-    let prefixes = own.into_iter().chain(["/usr", "/usr/local"].map(Path::new));
-    prefixes.map(|prefix| prefix.join("lib/ollama")).collect()
+    let own = real.as_deref().and_then(Path::parent);
+    let prefixes = [
+        own.and_then(Path::parent),
+        own,
+        Some(Path::new("/usr")),
+        Some(Path::new("/usr/local")),
+    ];
+    prefixes
+        .iter()
+        .flatten()
+        .map(|prefix| prefix.join("lib/ollama"))
+        .collect()
 }
 
 pub fn ollama_folders(program: &Program) -> Vec<PathBuf> {

@@ -187,3 +187,18 @@ fn compressed_targets_are_unpacked_once_and_a_damaged_record_is_replaced() {
             .contains("gfx11-generic")
     );
 }
+
+#[test]
+fn llama_cpp_without_a_back_end_for_amd_gpus_runs_on_the_cpu() {
+    let rig = Rig::new(Image::Llama);
+    let back_ends = format!("cd {SYSTEM}/ggml/backends0; rm libggml-hip.so");
+    let doctor = "rocm-init doctor --verify off -- llama-server";
+    sh(&rig, &format!("{back_ends}; {doctor}"))
+        .exited(1)
+        .printed("has no libggml-hip.so");
+    sh(
+        &rig,
+        &format!("{back_ends}; touch libggml-vulkan.so; {doctor}"),
+    )
+    .never_mentions("libggml-hip.so");
+}
