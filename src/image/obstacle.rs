@@ -232,6 +232,7 @@ pub fn in_loading(image: &Image<'_>) -> Option<Obstacle> {
     missing_library(image, is_certain).or_else(|| shadowed_library(image, is_certain))
 }
 
+/// A package may load libraries by path before any file asks for them, so its folders all count.
 fn missing_library(image: &Image<'_>, is_certain: bool) -> Option<Obstacle> {
     let libraries = image.libraries();
     let mut folders = libraries.bundled.clone();
@@ -239,6 +240,16 @@ fn missing_library(image: &Image<'_>, is_certain: bool) -> Option<Obstacle> {
     if let Runs::Python(python) = image.runs() {
         // A package imports its other libraries only if they are used.
         roots.truncate(1);
+        folders.extend(
+            roots
+                .first()
+                .and_then(|root| root.parent())
+                .map(Path::to_owned),
+        );
+        for site in &python.sites {
+            let wheels = files::names_starting(site, "_rocm_");
+            folders.extend(wheels.iter().map(|wheel| site.join(wheel).join("lib")));
+        }
         roots.splice(..0, python.interpreter.clone());
     }
     match image.stack() {
@@ -249,7 +260,7 @@ fn missing_library(image: &Image<'_>, is_certain: bool) -> Option<Obstacle> {
         }
         None => {}
     }
-    // A wheel may load these by path before its libraries ask for them.
+    // TheRock's wheels keep what they take from other projects in these.
     for folder in folders.clone() {
         folders.extend(
             ["rocm_sysdeps/lib", "host-math/lib", "llvm/lib"].map(|name| folder.join(name)),
