@@ -35,7 +35,7 @@ impl Application {
         for word in words.flat_map(|word| word.splitn(2, '=')) {
             if FOLDER_OPTIONS.contains(&previous) {
                 candidates.push(PathBuf::from(word));
-            } else if word.ends_with(".py") {
+            } else if word.ends_with(".py") || word.ends_with(".sh") {
                 candidates.extend(Path::new(word).parent().map(Path::to_owned));
             }
             previous = word;

@@ -6,7 +6,8 @@
 #[cfg(test)]
 mod tests;
 
-use super::{Code, usage};
+use super::Code;
+use super::mark::{self, Mark};
 use crate::base::findings::Findings;
 use crate::base::{files, text};
 use crate::environment::table::{CacheKind, Entries};
@@ -17,8 +18,6 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-/// Its time is that of the last check.
-const MARK: &str = ".rocm-init-checked";
 /// JAX's own limit needs a package that it does not install, and reads every entry at each write.
 const MAX_JAX_BYTES: u64 = 4 << 30;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
@@ -38,26 +37,15 @@ impl Entry {
     fn written(&self) -> (i64, i64) {
         (self.found.mtime(), self.found.mtime_nsec())
     }
-
-    /// Also true of one that was copied in with an old mtime.
-    fn has_changed_since(&self, time: Option<(i64, i64)>) -> bool {
-        Some((self.found.ctime(), self.found.ctime_nsec())) >= time
-    }
 }
 
 pub fn mend(kind: &CacheKind, folder: &Path, findings: &mut Findings) {
     let Some(format) = kind.entries else { return };
+    let mark = Mark::read(folder);
     let top = list(folder);
-    if top.is_empty() {
-        return;
-    }
-    let mark = top.iter().find(|entry| entry.name() == MARK);
-    let checked = mark.map(Entry::written);
-    let mut fresh = top
-        .iter()
-        .filter(|entry| entry.name() != MARK && entry.has_changed_since(checked))
-        .peekable();
-    if fresh.peek().is_none() {
+    let is_fresh = |entry: &&Entry| entry.name() != mark::NAME && mark.precedes(&entry.found);
+    let fresh: Vec<&Entry> = top.iter().filter(is_fresh).collect();
+    if fresh.is_empty() {
         return;
     }
 
@@ -74,10 +62,7 @@ pub fn mend(kind: &CacheKind, folder: &Path, findings: &mut Findings) {
     if format == Entries::Jax {
         trim(top, MAX_JAX_BYTES);
     }
-    let mark = folder.join(MARK);
-    if usage::touch(&mark).is_err() {
-        let _ = File::create_new(&mark);
-    }
+    mark.advance();
     if removed > 0 {
         let (files, library) = (text::count(removed, "file"), kind.library);
         let cause = format!("removed {files} of unfinished compiles from the cache of {library}");

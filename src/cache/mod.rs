@@ -13,6 +13,7 @@ mod entries;
 mod glob;
 mod jit_locks;
 mod keys;
+mod mark;
 mod miopen;
 mod open;
 mod packages;

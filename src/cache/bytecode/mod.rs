@@ -8,9 +8,10 @@
 //!   So every other source gets a link to a *stub*: a header of that kind which matches nothing.
 //!
 //! `seed.rs` makes those links, once for each image. A source that it missed gets bytecode that
-//! trusts the mtime; `sweep.rs` outdates that at the next start, before anything can use it.
+//! trusts the mtime; `sweep.rs` makes that a stub at the next start, before anything can use it.
 
 mod interpreter;
+mod marshal;
 mod seed;
 mod sweep;
 
@@ -25,13 +26,14 @@ use anyhow::Result;
 use interpreter::Interpreter;
 use serde::{Deserialize, Serialize};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const FORBIDDING: &str = "PYTHONDONTWRITEBYTECODE";
 const RECORD: &str = ".rocm-init.json";
 /// The second word of a bytecode file that is checked by its source's hash.
 const CHECKED_BY_HASH: [u8; 4] = [0b11, 0, 0, 0];
+/// In a stub, the source's hash.
+const NO_HASH: [u8; 8] = [0; 8];
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -64,11 +66,12 @@ impl<'start> Prefix<'start> {
         environment: &Environment,
         findings: &mut Findings,
     ) -> Option<Readiness> {
-        let prepared = match self.record().filter(Record::is_current) {
+        let seeded = match self.record().filter(Record::is_current) {
             Some(record) if !record.is_seeded => return None,
-            Some(record) => sweep::run(self.folder, &self.unchanged(&record)),
+            Some(_) => Ok(()),
             None => self.seed(python, application, environment),
         };
+        let prepared = seeded.and_then(|()| Ok(sweep::run(self.folder)?));
         let Err(error) = prepared else {
             return Some(Readiness::Now);
         };
@@ -83,12 +86,9 @@ impl<'start> Prefix<'start> {
         let Some(record) = self.record() else {
             return Some(Readiness::AfterNextStart);
         };
-        let is_swept = || {
-            sweep::find(self.folder, &self.unchanged(&record)).is_ok_and(|found| found.is_empty())
-        };
         if !record.is_seeded {
             None
-        } else if is_in_use || (record.is_current() && is_swept()) {
+        } else if is_in_use || (record.is_current() && sweep::is_needless(self.folder)) {
             Some(Readiness::Now)
         } else {
             Some(Readiness::AfterNextStart)
@@ -108,28 +108,13 @@ impl<'start> Prefix<'start> {
         let interpreter = Interpreter::ask(python, environment)?;
         let libraries = interpreter.libraries().map(Stamp::of).collect();
         fs::create_dir_all(self.folder)?;
-        let seeded = sweep::run(self.folder, &[])
-            .and_then(|()| seed::run(self.folder, &interpreter, application));
+        let seeded = seed::run(self.folder, &interpreter, application);
         let record = Record {
             libraries,
             is_seeded: seeded.is_ok(),
         };
         state::store(&self.folder.join(RECORD), &record);
         seeded
-    }
-
-    /// The parts of the prefix whose sources cannot have changed. A stamp shows that only for the
-    /// image's own folders.
-    fn unchanged(&self, record: &Record) -> Vec<PathBuf> {
-        let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
-        let image = device(Path::new("/"));
-        let mut unchanged = Vec::new();
-        for library in &record.libraries {
-            if device(&library.path) == image {
-                unchanged.push(mirror(self.folder, &library.path));
-            }
-        }
-        unchanged
     }
 }
 

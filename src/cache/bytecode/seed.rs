@@ -1,7 +1,7 @@
 //! Gives each source a link in the prefix: to the bytecode that the image ships, else to the stub.
 
 use super::interpreter::Interpreter;
-use super::{CHECKED_BY_HASH, mirror};
+use super::{CHECKED_BY_HASH, NO_HASH, mirror};
 use crate::base::files;
 use crate::cache::application::{self, Application, Listing};
 use anyhow::{Result, ensure};
@@ -19,8 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn run(prefix: &Path, interpreter: &Interpreter, application: &Application) -> Result<()> {
     let deadline = Instant::now() + TIMEOUT;
-    let no_hash = [0; 8];
-    let stub = [&interpreter.magic[..], &CHECKED_BY_HASH, &no_hash].concat();
+    let stub = [&interpreter.magic[..], &CHECKED_BY_HASH, &NO_HASH].concat();
     // Another container may be reading it.
     if fs::read(prefix.join(STUB)).ok().as_ref() != Some(&stub) {
         fs::write(prefix.join(STUB), stub)?;

@@ -98,12 +98,10 @@ fn exec_beside_a_server_shares_its_bytecode() {
 }
 
 #[test]
-fn optimized_bytecode_that_was_not_foreseen_is_outdated_with_the_image() {
+fn optimized_bytecode_has_other_names_and_is_not_stale_either() {
     let image = Image::new();
     for word in ["old", "new"] {
         image.build(word);
-        // A layer that changes a file also holds its folders.
-        image.sandbox.prepare(&format!("touch {}", image.site));
         let start = image.sandbox.run("rocm-init python -O /app/main.py");
         start.printed(&format!("said-{word}-{word}-{word}"));
     }
@@ -146,6 +144,17 @@ fn a_ban_or_a_prefix_of_the_users_wins() {
     doctor.printed("every start compiles them again");
     let start = sandbox.run(&format!("{PREFIX}=/tmp/own rocm-init sh -c report"));
     start.has(PREFIX, "/tmp/own");
+}
+
+#[test]
+fn bytecode_that_is_cut_short_is_compiled_again() {
+    for size in ["0", "10", "16", "-1"] {
+        let sandbox = Image::new().sandbox;
+        sandbox.run(START).exited(0);
+        let cut = format!("find /data -type f -name *.pyc -exec truncate --size={size} {{}} +");
+        sandbox.run(&cut).exited(0);
+        sandbox.run(START).printed("said-old-old-old");
+    }
 }
 
 #[test]
