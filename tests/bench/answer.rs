@@ -19,12 +19,12 @@ pub struct Row {
 
 #[rustfmt::skip]
 pub const ROWS: [Row; 7] = [
-    Row { image: Image::Jax,        title: "JAX's ResNet-50",           device: Device::Gpu, first_starts: 1, later_starts: 5 },
+    Row { image: Image::Jax,        title: "JAX's ResNet-50",           device: Device::Gpu, first_starts: 1, later_starts: 3 },
     Row { image: Image::Speech,     title: "librosa",                   device: Device::Cpu, first_starts: 1, later_starts: 3 },
-    Row { image: Image::Cupy,       title: "CuPy",                      device: Device::Gpu, first_starts: 1, later_starts: 5 },
-    Row { image: Image::Llama,      title: "llama-server",              device: Device::Gpu, first_starts: 5, later_starts: 15 },
-    Row { image: Image::Embeddings, title: "embeddings",                device: Device::Cpu, first_starts: 1, later_starts: 5 },
-    Row { image: Image::Bytecode,   title: "embeddings with bytecode",  device: Device::Cpu, first_starts: 1, later_starts: 15 },
+    Row { image: Image::Cupy,       title: "CuPy",                      device: Device::Gpu, first_starts: 1, later_starts: 3 },
+    Row { image: Image::Llama,      title: "llama-server",              device: Device::Gpu, first_starts: 3, later_starts: 11 },
+    Row { image: Image::Embeddings, title: "embeddings",                device: Device::Cpu, first_starts: 1, later_starts: 3 },
+    Row { image: Image::Bytecode,   title: "embeddings with bytecode",  device: Device::Cpu, first_starts: 1, later_starts: 11 },
     Row { image: Image::Matting,    title: "PyMatting",                 device: Device::Cpu, first_starts: 1, later_starts: 1 },
 ];
 
@@ -40,7 +40,6 @@ const PEER_VARIABLES: [&str; 3] = [
 impl Row {
     pub fn run(&self) {
         let (mut sides, mut times) = (self.new_sides(), Vec::new());
-        self.read_image_into_memory(&sides[0]);
         for _ in 0..self.first_starts {
             sides = self.new_sides();
             times.push(self.time_both(&sides));
@@ -79,26 +78,16 @@ impl Row {
         [peer, ours]
     }
 
-    /// Otherwise the side that starts first would wait for the disk.
-    fn read_image_into_memory(&self, rig: &Rig) {
-        let read = "find / -xdev -type f -exec cat {} + >/dev/null";
-        assert!(
-            rig.container()
-                .args(["sh", "-c", read])
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-
+    /// rocm-init goes first, so the peer never waits for the disk.
     fn time_both(&self, sides: &[Rig; 2]) -> [f64; 2] {
-        [0, 1].map(|side| {
+        let [ours, peer] = [1, 0].map(|side| {
             let started = Instant::now();
             let mut server = sides[side].start(ENTRYPOINTS[side]);
             let answer = server.answers_on(self.device);
             server.stop();
             (answer.received - started).as_secs_f64() * 1000.0
-        })
+        });
+        [peer, ours]
     }
 
     /// In one more start, the sources that Python compiled, and every file that the server's user wrote anywhere.

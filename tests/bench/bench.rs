@@ -14,7 +14,7 @@ mod sim;
 mod start;
 mod warmup;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use servers::{Image, Rig};
 use sim::Sim;
@@ -86,8 +86,7 @@ fn inside(sim: &mut Sim, part: &str) {
 
 fn inside_jax_image(part: &str) {
     let mut rig = Rig::new(Image::Jax);
-    rig.mount(Path::new("/bin/true"), "/usr/bin/python3:ro")
-        .unmount("/home/voicebox/.cache/huggingface")
+    rig.unmount("/home/voicebox/.cache/huggingface")
         .unset("HSA_OVERRIDE_GFX_VERSION");
     for (source, inside) in tools() {
         rig.mount(&source, inside);

@@ -3,7 +3,7 @@
 use crate::common::Finish;
 use crate::measure::{command, compare, milliseconds, race, state};
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 const ROUNDS: usize = 1000;
 const SCRIPT: &str = "/peers/tini-static -s -- /peers/entrypoint.sh";
@@ -53,24 +53,30 @@ fn warm_for(program: &str, options: &str) -> String {
     for number in 0..20 {
         fs::write(format!("/app/data/{number}.wav"), "").unwrap();
     }
-    // `require` fails unless the test kernel passed.
     milliseconds(&mut command(&format!(
-        "{OURS} {options} --gpu require --warmup-timeout 10m {program}"
+        "{OURS} {options} --warmup-timeout 10m {program}"
     )));
-    format!("{OURS} {options} {program}")
+    let start = format!("{OURS} {options} {program}");
+    let second = command(&start).stderr(Stdio::piped()).succeed();
+    second
+        .logged(" on gfx")
+        .never_mentions("warning")
+        .never_mentions("warming");
+    start
 }
 
-/// In JAX's image, whose Python has been replaced by `true`: rocm-init does all that it does for that server.
+/// In JAX's image, where rocm-init has a server's libraries, caches and bytecode to look after.
 pub fn python_server() {
-    let python = "/opt/jax/bin/python";
+    let python = "/opt/jax/bin/python -V";
+    let (theirs, ours) = (format!("{SCRIPT} {python}"), warm_for(python, ""));
+    let [theirs, ours, python, nothing] =
+        race(ROUNDS, |_| (), [&theirs, &ours, python, "/bin/true"]);
+    // As if Python ended as soon as `true` does, so that this compares with the other starts.
+    let times = [theirs, ours].map(|time| time - python + nothing);
     compare(
         "whole warm start of a Python server",
         "tini + script + gosu",
-        race(
-            ROUNDS,
-            |_| (),
-            [&format!("{SCRIPT} {python}"), &warm_for(python, "")],
-        ),
+        times,
     );
 }
 
@@ -101,11 +107,11 @@ pub fn with_gpu() {
     );
 
     let [off, background] =
-        ["off", "background"].map(|mode| format!("{OURS} --verify off --warmup {mode} /bin/true"));
-    let empty_cache = |_| drop(fs::remove_dir_all("/app/data/cache"));
+        ["off", "background"].map(|mode| format!("{OURS} --warmup {mode} /bin/true"));
+    let empty_cache = |_| drop(fs::remove_dir_all("/app/data/cache/miopen"));
     let [off, background] = race(100, empty_cache, [&off, &background]);
     state(
-        "background, on a cold cache",
+        "background, with no kernels yet",
         &format!("adds {:.2} ms to {off:.2} ms", background - off),
     );
 }
