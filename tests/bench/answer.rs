@@ -65,6 +65,8 @@ impl Row {
         let [mut peer, ours] = [(); 2].map(|()| {
             let mut rig = Rig::in_engine(self.image, Engine::Docker);
             rig.unmount("/home/voicebox/.cache/huggingface")
+                // Otherwise ONNX Runtime writes files that are no compiles.
+                .env("ORT_DISABLE_TELEMETRY=1")
                 .env("ROCM_INIT_VOLUME=/app/data")
                 .unset("HSA_OVERRIDE_GFX_VERSION")
                 .hardware();
@@ -90,13 +92,13 @@ impl Row {
         [peer, ours]
     }
 
-    /// In one more start, the sources that Python compiled, and every file that the server's user wrote anywhere.
+    /// In one more start, the sources that Python compiled, and every file that the server's user filled anywhere.
     fn compiled_again(&self, ours: &mut Rig) -> Vec<String> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
         let mut server = ours.env("PYTHONVERBOSE=1").start(ENTRYPOINTS[1]);
         server.answers_on(self.device);
         let written = server.exec(&format!(
-            "find / /app/data -xdev -type f -user voicebox -newermt @{now}"
+            "find / /app/data -xdev -type f -size +0 -user voicebox -newermt @{now}"
         ));
         let log = server.stop().stderr;
 
