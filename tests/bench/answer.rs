@@ -108,6 +108,8 @@ impl Row {
         let sources = loaded.filter(|path| path.ends_with(".py"));
         sources
             .chain(written.exited(0).stdout.lines())
+            // Keras saves its settings in each new home.
+            .filter(|path| !path.ends_with("/.keras/keras.json"))
             .map(String::from)
             .collect()
     }
