@@ -21,8 +21,8 @@ pub fn python(program: &Program, environment: &Environment) -> Option<Python> {
             return Some(python);
         }
     }
-    let prefixes = likely_prefixes(program, environment);
-    for prefix in &prefixes {
+    let mut first_venv = None;
+    for prefix in &likely_prefixes(program, environment) {
         for version in versions_in(prefix) {
             let mut sites = [library_path.clone(), sites_in(prefix, &version)].concat();
             sites.retain(|site| files::exists(site));
@@ -30,10 +30,12 @@ pub fn python(program: &Program, environment: &Environment) -> Option<Python> {
             if has_gpu_package(&python) {
                 return Some(python);
             }
+            if first_venv.is_none() && files::exists(prefix.join("pyvenv.cfg")) {
+                first_venv = Some(prefix.clone());
+            }
         }
     }
-    let is_venv = |prefix: &&PathBuf| files::exists(prefix.join("pyvenv.cfg"));
-    let interpreter = match prefixes.iter().find(is_venv) {
+    let interpreter = match first_venv {
         Some(venv) => venv.join("bin/python"),
         None => program::locate(Path::new("python3"), environment)?,
     };
@@ -52,7 +54,7 @@ fn guessed(prefix: PathBuf, version: Option<String>, sites: Vec<PathBuf>) -> Pyt
     }
 }
 
-fn has_gpu_package(python: &Python) -> bool {
+pub fn has_gpu_package(python: &Python) -> bool {
     Torch::of(python).is_some()
         || python.package("_rocm_sdk_core").is_some()
         || !installed::find(python, None).is_empty()

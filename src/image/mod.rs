@@ -141,6 +141,17 @@ impl<'start> Image<'start> {
         (!is_unknown).then_some(false)
     }
 
+    /// Whether the command is a Python in which nothing is built for the GPU, nor in any other that it may start.
+    /// It may still start a native program that is.
+    pub fn has_no_gpu_package(&self) -> bool {
+        let Runs::Python(python) = self.runs() else {
+            return false;
+        };
+        self.installed().is_empty()
+            && !self.guessed_python().is_some_and(guess::has_gpu_package)
+            && !obstacle::has_other_gpu_user(python, &self.environment)
+    }
+
     /// The ROCm libraries that the server will load.
     pub fn stack(&self) -> Option<&Stack> {
         self.stack.get_or_init(|| Stack::find(self)).as_ref()

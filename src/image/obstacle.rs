@@ -206,7 +206,7 @@ fn foreign_torch(image: &Image<'_>) -> Option<Obstacle> {
     })
 }
 
-fn has_other_gpu_user(python: &Python, environment: &Environment) -> bool {
+pub fn has_other_gpu_user(python: &Python, environment: &Environment) -> bool {
     let may_use_gpu = |name: &String| {
         let name = name.to_ascii_lowercase();
         OTHER_GPU_PACKAGES.iter().any(|part| name.contains(part))

@@ -11,6 +11,7 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 
 const NO_COMMAND: &str = "no command found; name it with `rocm-init doctor -- COMMAND`";
+const NO_GPU_PACKAGE: &str = "has no package that is known to use an AMD GPU";
 const NO_ROCM: &str = "no ROCm found; if the image has one, name it with --rocm-path";
 const ONLY_ROCMS: &str = "the server's own kernels are unknown, and may lack some of these";
 const NOT_PROVED: &str = "the test kernel is one matrix product in rocBLAS; it does not prove that the server's kernels work";
@@ -32,6 +33,8 @@ struct ServerReport {
     /// The targets of each library that must have kernels for the GPU.
     targets: BTreeMap<String, Vec<String>>,
     own_targets_known: bool,
+    #[serde(skip)]
+    has_no_gpu_package: bool,
 }
 
 #[derive(Serialize)]
@@ -104,6 +107,7 @@ impl ServerReport {
             libraries: image.own_libraries().iter().map(shown).collect(),
             targets: image.targets().by_library().into_iter().collect(),
             own_targets_known: image.targets().are_the_servers(),
+            has_no_gpu_package: image.has_no_gpu_package(),
         }
     }
 
@@ -121,6 +125,9 @@ impl ServerReport {
             self.framework
                 .map(|framework| format!("{uses} {framework}")),
         );
+        if self.has_no_gpu_package {
+            lines.push(NO_GPU_PACKAGE.to_owned());
+        }
         for library in &self.libraries {
             if Some(library) != self.program.as_ref() {
                 lines.push(format!("loads {library}"));

@@ -425,3 +425,19 @@ fn a_library_that_only_the_server_needs_is_missed_too() {
     );
     sandbox.run(doctor).exited(0);
 }
+
+#[test]
+fn doctor_says_when_a_python_has_nothing_for_the_gpu() {
+    let sandbox = container("gfx1100", "gfx1100");
+    venv(&sandbox);
+    let doctor = || sandbox.run("rocm-init doctor --verify off -- /srv/env/bin/python");
+    doctor().exited(0).printed("has no package that is known");
+    // It may be there only to start this one.
+    package(
+        &sandbox,
+        "/opt/venv/lib/python3.12/site-packages",
+        "torch",
+        "2.9.1+rocm6.4",
+    );
+    doctor().never_mentions("has no package that is known");
+}
