@@ -3,7 +3,7 @@
 use super::plan::{Choice, Plan};
 use super::support::Support;
 use super::verify::{Check, Outcome, Verifier, Witness};
-use super::{Model, Survey};
+use super::{Code, Model, Survey};
 use crate::base::findings::Advice;
 use crate::environment::Environment;
 
@@ -109,5 +109,31 @@ impl Evidence<'_> {
     pub fn is_missing_from_files(&self, survey: &Survey<'_>) -> bool {
         let chip = self.choice.gpu.gfx;
         self.choice.lacks_kernels() && chip.and_then(|chip| survey.server.has(chip)) == Some(false)
+    }
+}
+
+/// Something that would keep the server from every GPU.
+pub struct Fault {
+    pub code: Code,
+    pub advice: Advice,
+    /// False behind a script, which may yet mend it.
+    pub is_certain: bool,
+}
+
+impl Fault {
+    pub fn find(survey: &Survey<'_>, stale_node: Option<Advice>) -> Option<Self> {
+        if let Some(advice) = stale_node {
+            return Some(Self {
+                code: Code::NodeStale,
+                advice,
+                is_certain: true,
+            });
+        }
+        let obstacle = survey.image.loading_fault()?;
+        Some(Self {
+            code: Code::of(&obstacle),
+            advice: obstacle.advice(),
+            is_certain: obstacle.is_certain(),
+        })
     }
 }

@@ -3,7 +3,7 @@
 use super::support::Support;
 use super::verify::Verifier;
 use super::weigh::weigh;
-use super::{Code, State, Survey, Verdict, access, advice, apu, cpu, masks, plan};
+use super::{Code, State, Survey, Verdict, access, advice, cpu, masks, plan};
 use crate::base::findings::{Advice, Findings};
 use crate::base::{files, text};
 use crate::environment::Environment;
@@ -62,13 +62,8 @@ fn decide(
 
     let (gpus, mode) = (&survey.topology.gpus, settings.gfx_override);
     let plan = plan::plan(gpus, &survey.server, mode, environment, findings);
-    let Some(first) = plan.visible.first() else {
+    if plan.visible.is_empty() {
         return masked(survey, environment);
-    };
-    if plan.visible.iter().all(|choice| choice.gpu.integrated)
-        && let Err(advice) = apu::prepare(survey.image, first.gpu, environment)
-    {
-        return Verdict::cpu(State::Unusable, Code::ApuSkipped, advice);
     }
     weigh(survey, plan, verifier, settings, environment, findings)
 }

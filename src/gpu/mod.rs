@@ -12,6 +12,7 @@ mod overrides;
 mod pci;
 mod plan;
 mod quirks;
+mod report;
 mod support;
 #[cfg(test)]
 mod tests;

@@ -62,9 +62,6 @@ pub struct Verdict {
     /// What failed, for `health` and `gpu=require`.
     #[serde(skip)]
     pub failure: Option<String>,
-    /// Whether the test kernel passed on any of these GPUs.
-    #[serde(skip)]
-    pub has_passed: bool,
     /// The test is due, but this run may not start it.
     #[serde(skip)]
     awaits_start: bool,
@@ -109,7 +106,6 @@ impl Verdict {
             visible_nodes: Vec::new(),
             models: Vec::new(),
             failure: None,
-            has_passed: false,
             awaits_start: false,
             code,
         }

@@ -58,7 +58,7 @@ fn llama_cpp_serves_where_the_verdict_says() {
             ("gfx1102", Gpu, "on gfx1102\n", Serves(Gpu)),
             ("gfx1103", Gpu, "on gfx1103 as gfx1102\n", Dies),
             ("gfx1201", Cpu, "missing from libggml-hip.so", Dies),
-            ("gfx950", Cpu, "no kernels for gfx950", Dies),
+            ("gfx950", Cpu, "no kernels for gfx950", Serves(Cpu)),
             (
                 "gfx1036 gfx1100",
                 Gpu,
@@ -100,7 +100,8 @@ fn cpu_is_true_even_against_the_users_variables() {
         rig.env("HIP_VISIBLE_DEVICES=0").env("JAX_PLATFORMS=rocm");
         rig.start("rocm-init --cpu --").answers_on(Cpu);
     }
-    let mut server = rig(Image::Llama, "gfx1201")
+    let mut unsupported = rig(Image::Llama, "gfx1201");
+    let mut server = unsupported
         .env("HIP_VISIBLE_DEVICES=0")
         .start("rocm-init --");
     server.answers_on(Cpu);
@@ -112,7 +113,8 @@ fn cpu_is_true_even_against_the_users_variables() {
 #[test]
 fn an_override_is_called_needless_only_if_the_server_has_the_chip() {
     const FORCED: &str = "HSA_OVERRIDE_GFX_VERSION=11.0.0";
-    let mut server = rig(Image::Jax, "gfx1102").env(FORCED).start("rocm-init --");
+    let mut jax = rig(Image::Jax, "gfx1102");
+    let mut server = jax.env(FORCED).start("rocm-init --");
     server.answers_on(Gpu);
     server.stop().never_mentions("needless");
     rig(Image::Llama, "gfx1102")

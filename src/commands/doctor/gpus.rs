@@ -8,11 +8,6 @@ use crate::gpu::{self, Gpu, Verdict};
 use crate::host::nodes;
 use serde::Serialize;
 
-const TEST_PASSED: [&str; 2] = [
-    "rocBLAS multiplied two small matrices rightly",
-    "that does not prove that the server's own kernels, other number formats or a large model work",
-];
-
 #[derive(Serialize)]
 pub struct GpusReport<'start> {
     nodes: Vec<Node<'start>>,
@@ -67,11 +62,6 @@ impl<'start> GpusReport<'start> {
         });
         page.section("Nodes", nodes);
         page.section("GPUs", self.gpus.iter().map(|gpu| self.describe(gpu)));
-        if self.verdict.has_passed {
-            page.section("Test", TEST_PASSED.map(String::from));
-        } else if self.verdict.is_gpu() {
-            page.section("Test", ["no test kernel has passed".to_owned()]);
-        }
     }
 
     fn describe(&self, gpu: &Gpu) -> String {

@@ -17,7 +17,7 @@ fn the_page_has_every_section_and_each_problem_with_its_fix() {
         "gfx1036, integrated, 32 compute units, /dev/dri/renderD128, not in use",
         "gfx1201, discrete, 32 compute units, /dev/dri/renderD129, device 0",
         "kernels for gfx1030 gfx1201",
-        "that does not prove that the server's own kernels",
+        "it does not prove that the server's kernels work",
         "unset HSA_OVERRIDE_GFX_VERSION",
         "set ROCR_VISIBLE_DEVICES=1",
         "kept HSA_ENABLE_SDMA=0",
@@ -115,7 +115,7 @@ fn the_json_keys_are_stable() {
         ("/torch", "build folder version"),
         ("/changes/0", "from name reason to"),
         ("/volumes/0", "needs_repair path writable"),
-        ("/caches/0", "path persists variable"),
+        ("/caches/0", "bytes library path persists variable"),
         (
             "/verdict",
             "bf16 device fix gfx state summary visible_nodes",
