@@ -117,11 +117,13 @@ impl Verdict {
 
     /// Whether the host has an AMD GPU that neither the server nor anything that it starts can use.
     pub(super) fn is_gpu_out_of_reach(&self) -> bool {
-        let is_left_visible = matches!(
-            self.code,
-            Code::TorchNotRocm | Code::OllamaNotRocm | Code::ApuSkipped | Code::LibraryMissing
-        );
-        !self.is_gpu() && !self.is_on_cpu_host && !is_left_visible
+        match self.code {
+            Code::NoDevice => !self.is_on_cpu_host,
+            Code::NodeDenied | Code::NoGpu | Code::MaskSelectsNothing => true,
+            // These hide it.
+            Code::NoKernels | Code::NodeStale | Code::LibraryShadowed => true,
+            _ => false,
+        }
     }
 
     /// Never makes the state better.
