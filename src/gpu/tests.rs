@@ -180,6 +180,26 @@ proptest! {
     }
 
     #[test]
+    fn left_to_itself_the_plan_keeps_every_usable_card_and_puts_it_first(gpus in host(), targets in subsequence(chips(), 1..12)) {
+        let is_usable = |gpu: &Gpu| [gpu.gfx, gpu.gfx.unwrap().safe_override()].into_iter().flatten().any(|gfx| targets.contains(&gfx));
+        let mut expected: Vec<_> = gpus.iter().collect();
+        if gpus.iter().any(|gpu| is_usable(gpu) && !gpu.integrated) {
+            expected.retain(|gpu| is_usable(gpu) && (!gpu.integrated || gpu.name() == "gfx1151"));
+        }
+        if gpus.iter().any(is_usable) {
+            expected.sort_by_key(|gpu| (!is_usable(gpu), gpu.integrated));
+        }
+        let expected: Vec<_> = expected.iter().map(|gpu| gpu.node).collect();
+
+        let image = Kernels { targets: Some(targets.clone()), per_node: true, reader: Reader::Tolerant };
+        let mut environment = Environment::default();
+        let plan = plan(&gpus, &image, OverrideMode::Auto, &mut environment, &mut Findings::quiet());
+        prop_assert_eq!(plan.visible.iter().map(|choice| choice.gpu.node).collect::<Vec<_>>(), &expected[..]);
+        let is_as_listed = gpus.iter().map(|gpu| gpu.node).eq(expected);
+        prop_assert_eq!(masks::given(&environment).is_empty(), is_as_listed);
+    }
+
+    #[test]
     fn the_plan_is_safe_and_is_what_the_server_gets(
         gpus in host(), image in image(), variables in users_variables(),
         mode in select(&[OverrideMode::Auto, OverrideMode::Off, OverrideMode::Trust]),

@@ -65,7 +65,6 @@ fn llama_cpp_serves_where_the_verdict_says() {
                 "on gfx1100, with gfx1036 hidden\n",
                 Dies,
             ),
-            ("", Cpu, "no AMD GPU found", Serves(Cpu)),
         ],
     );
 }
@@ -86,11 +85,17 @@ fn jax_serves_where_the_verdict_says() {
                 "gfx1036 gfx1100",
                 Gpu,
                 "on gfx1100, with gfx1036 hidden\n",
-                Dies,
+                Serves(Gpu),
             ),
-            ("", Cpu, "no AMD GPU found", Serves(Cpu)),
         ],
     );
+}
+
+#[test]
+fn both_serve_on_the_cpu_of_a_host_with_no_gpu() {
+    for image in [Image::Llama, Image::Jax] {
+        check(image, &[("", Cpu, "no AMD GPU found", Serves(Cpu))]);
+    }
 }
 
 #[test]
