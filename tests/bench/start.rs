@@ -7,8 +7,7 @@ use std::process::{Command, Stdio};
 
 const ROUNDS: usize = 1000;
 const SCRIPT: &str = "/peers/tini-static -s -- /peers/entrypoint.sh";
-const OURS: &str =
-    "/usr/local/bin/rocm-init -s --user voicebox --volume /app/data --cache-dir /app/data/cache";
+const OURS: &str = "/usr/local/bin/rocm-init -s --user voicebox --volume /app/data/ours --cache-dir /app/data/ours/cache";
 const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
 
 pub fn without_gpu() {
@@ -50,8 +49,12 @@ fn warm(options: &str) -> String {
 }
 
 fn warm_for(program: &str, options: &str) -> String {
-    for number in 0..20 {
-        fs::write(format!("/app/data/{number}.wav"), "").unwrap();
+    // Each side has its own, or the peer's `chown -R` would walk rocm-init's caches.
+    for volume in ["/app/data/ours", "/app/data/peer"] {
+        fs::create_dir_all(volume).unwrap();
+        for number in 0..20 {
+            fs::write(format!("{volume}/{number}.wav"), "").unwrap();
+        }
     }
     milliseconds(&mut command(&format!(
         "{OURS} {options} --warmup-timeout 10m {program}"
@@ -59,7 +62,7 @@ fn warm_for(program: &str, options: &str) -> String {
     let start = format!("{OURS} {options} {program}");
     let second = command(&start).stderr(Stdio::piped()).succeed();
     second
-        .logged(" on gfx")
+        .logged("gfx1")
         .never_mentions("warning")
         .never_mentions("warming");
     start
@@ -99,7 +102,7 @@ pub fn with_gpu() {
     )
     .unwrap();
     // Its own cache, or the two workloads would take turns in one record.
-    let log = warm("--workload /app/server.log --cache-dir /app/data/other");
+    let log = warm("--workload /app/server.log --cache-dir /app/data/ours/other");
     compare(
         "warm restart with a 100 MB log",
         "builtin",
@@ -108,7 +111,9 @@ pub fn with_gpu() {
 
     let [off, background] =
         ["off", "background"].map(|mode| format!("{OURS} --warmup {mode} /bin/true"));
-    let empty_cache = |_| drop(fs::remove_dir_all("/app/data/cache/miopen"));
+    // The kernels and the record of their warm-up go. The verdict stays.
+    let forget = "find /app/data/ours/cache ( -name *.ukdb* -o -name warm-* ) -delete";
+    let empty_cache = |_| assert!(command(forget).status().unwrap().success());
     let [off, background] = race(100, empty_cache, [&off, &background]);
     state(
         "background, with no kernels yet",
@@ -135,6 +140,7 @@ pub fn crowded() {
         )
         .unwrap();
     }
+    command("mount -o remount,size=8g /dev/shm").succeed();
     let crowded = warm("");
     // The plain side runs in a mount namespace that hides the packages and all but one GPU.
     let hide = "mkdir -p /tmp/plain/{nodes,dri}; nodes=/sys/class/kfd/kfd/topology/nodes
@@ -143,7 +149,7 @@ pub fn crowded() {
     let own = fs::File::open("/proc/self/ns/mnt").unwrap();
     nix::sched::unshare(nix::sched::CloneFlags::CLONE_NEWNS).unwrap();
     Command::new("bash").args(["-ec", hide]).succeed();
-    let plain = warm("--cache-dir /app/data/other");
+    let plain = warm("--cache-dir /app/data/ours/other");
     let spaces = [fs::File::open("/proc/self/ns/mnt").unwrap(), own];
     let switch = |side: usize| {
         nix::sched::setns(&spaces[side], nix::sched::CloneFlags::CLONE_NEWNS).unwrap()
