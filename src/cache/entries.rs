@@ -21,7 +21,8 @@ use std::path::{Path, PathBuf};
 /// JAX's own limit needs a package that it does not install, and reads every entry at each write.
 const MAX_JAX_BYTES: u64 = 4 << 30;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
-const PICKLE_END: u8 = b'.';
+/// How a pickled tuple ends: MEMOIZE and STOP.
+const PICKLE_END: &[u8] = b"\x94.";
 
 struct Entry {
     path: PathBuf,
@@ -42,25 +43,25 @@ impl Entry {
 pub fn mend(kind: &CacheKind, folder: &Path, findings: &mut Findings) {
     let Some(format) = kind.entries else { return };
     let mark = Mark::read(folder);
-    let top = list(folder);
-    let is_fresh = |entry: &&Entry| entry.name() != mark::NAME && mark.precedes(&entry.found);
-    let fresh: Vec<&Entry> = top.iter().filter(is_fresh).collect();
-    if fresh.is_empty() {
-        return;
-    }
-
-    let mut removed = 0;
-    for entry in fresh {
+    let is_fresh = |entry: &Entry| entry.name() != mark::NAME && mark.precedes(&entry.found);
+    let (mut has_changed, mut removed) = (false, 0);
+    for group in groups(format, folder) {
+        if !group.iter().any(is_fresh) {
+            continue;
+        }
+        has_changed = true;
         let unfinished = match format {
-            Entries::Jax | Entries::Elf if is_cut(entry) => vec![entry.path.clone()],
-            Entries::Jax | Entries::Elf => Vec::new(),
-            Entries::Triton => unfinished_of_triton(&list(&entry.path)),
-            Entries::Numba => unfinished_of_numba(&list(&entry.path)),
+            Entries::Numba => unfinished_of_numba(&group),
+            _ if group.iter().any(is_cut) => group.into_iter().map(|entry| entry.path).collect(),
+            _ => Vec::new(),
         };
         removed += unfinished.iter().flat_map(fs::remove_file).count();
     }
+    if !has_changed {
+        return;
+    }
     if format == Entries::Jax {
-        trim(top, MAX_JAX_BYTES);
+        trim(list(folder), MAX_JAX_BYTES);
     }
     mark.advance();
     if removed > 0 {
@@ -81,12 +82,12 @@ fn list(folder: &Path) -> Vec<Entry> {
     entries
 }
 
-/// A kernel's files are in one folder, and only work together.
-fn unfinished_of_triton(kernel: &[Entry]) -> Vec<PathBuf> {
-    if !kernel.iter().any(is_cut) {
-        return Vec::new();
-    }
-    kernel.iter().map(|entry| entry.path.clone()).collect()
+/// The files that are judged together. Triton has a folder for each kernel, and Numba for each package.
+fn groups(format: Entries, folder: &Path) -> impl Iterator<Item = Vec<Entry>> {
+    list(folder).into_iter().map(move |entry| match format {
+        Entries::Jax | Entries::Elf => vec![entry],
+        Entries::Triton | Entries::Numba => list(&entry.path),
+    })
 }
 
 /// Numba writes a function's index (`F.nbi`), and then the code that it names (`F.N.nbc`). An index
@@ -135,18 +136,18 @@ fn is_cut(entry: &Entry) -> bool {
         !is_whole_stream(file)
     } else if name.ends_with(".json") {
         // Python also writes `Infinity`, which a strict parser would refuse.
-        last_byte(&file, length) != Some(b'}')
+        !ends_with(&file, length, b"}")
     } else if name.ends_with(".nbi") || name.ends_with(".nbc") {
-        last_byte(&file, length) != Some(PICKLE_END)
+        !ends_with(&file, length, PICKLE_END)
     } else {
         is_cut_elf(&file, length)
     }
 }
 
-fn last_byte(file: &File, length: u64) -> Option<u8> {
-    let mut byte = [0];
-    file.read_exact_at(&mut byte, length.checked_sub(1)?).ok()?;
-    Some(byte[0])
+fn ends_with(file: &File, length: u64, ending: &[u8]) -> bool {
+    let mut end = vec![0; ending.len()];
+    let offset = length.saturating_sub(ending.len() as u64);
+    file.read_exact_at(&mut end, offset).is_ok() && end == ending
 }
 
 /// JAX compresses with zstd if it can, else with zlib.

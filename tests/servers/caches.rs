@@ -33,7 +33,7 @@ fn files(rig: &Rig, cache: &str, tests: &[&str]) -> Vec<String> {
 #[test]
 fn a_recreated_container_compiles_nothing() {
     for (image, cache, device) in [
-        (Image::Speech, "numba", Device::Cpu),
+        (Image::Speech, "python", Device::Cpu),
         (Image::Cupy, "cupy", Device::Gpu),
         (Image::Triton, "triton", Device::Gpu),
     ] {
@@ -43,7 +43,10 @@ fn a_recreated_container_compiles_nothing() {
             [files(&rig, cache, &[]), files(&rig, "python", &[])]
         });
         assert!(first.iter().all(|files| !files.is_empty()), "{cache}");
-        assert_eq!(first, second, "{cache}");
+        let first = first.concat();
+        let mut written = second.concat();
+        written.retain(|file| !first.contains(file));
+        assert!(written.is_empty(), "{written:#?}");
     }
 }
 

@@ -29,19 +29,16 @@ pub fn is_needless(prefix: &Path) -> bool {
     written.is_ok_and(|written| written.iter().all(|path| is_sound(path)))
 }
 
-/// Python renames its files into place, so only a folder that has changed can hold a new one.
 fn written_since(prefix: &Path, mark: &Mark) -> io::Result<Vec<PathBuf>> {
     let mut written = Vec::new();
     let mut folders = vec![prefix.to_owned()];
     while let Some(folder) = folders.pop() {
-        let has_changed = mark.precedes(&folder.metadata()?);
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let kind = entry.file_type()?;
             if kind.is_dir() {
                 folders.push(entry.path());
-            } else if has_changed
-                && kind.is_file()
+            } else if kind.is_file()
                 && entry.file_name().as_encoded_bytes().ends_with(b".pyc")
                 && entry.metadata().is_ok_and(|file| mark.precedes(&file))
             {

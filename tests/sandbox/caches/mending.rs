@@ -82,7 +82,7 @@ fn a_numba_index_that_is_newer_than_its_code_goes() {
         ("g-1.1.nbc", 2),
     ] {
         sandbox
-            .write(&format!("{folder}/{name}"), "a pickle.")
+            .write(&format!("{folder}/{name}"), b"a pickle\x94.")
             .prepare(&format!(
                 "touch -d @{time} {folder}/{name}; chown -R app:app /data"
             ));
