@@ -199,8 +199,14 @@ impl<'start> Warmup<'start> {
             .workload
             .iter()
             .any(|source| matches!(source, Workload::File(_)));
+        if has_file {
+            return None;
+        }
+        if self.image.has_no_gpu_package() {
+            return Some("the server's Python has no package that uses the GPU".into());
+        }
         let framework = self.image.framework()?;
-        (framework.serves_language_models() && !has_file).then(|| {
+        framework.serves_language_models().then(|| {
             format!(
                 "{framework} serves language models, which need none of the builtin convolutions"
             )
