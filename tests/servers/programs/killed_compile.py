@@ -11,7 +11,10 @@ import random
 import resource
 import signal
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import triton.language as tl
 
 
 def bytecode(number: int) -> None:
