@@ -62,6 +62,7 @@ fn an_impossible_drop_stops_before_anything_changes() {
     for (start, cause) in [
         ("setpriv --bounding-set -all", "--cap-add SETUID"),
         ("setpriv --bounding-set -setgid", "--cap-add SETGID"),
+        ("setpriv --bounding-set -setuid", "--cap-add SETUID"),
         ("PUID=3000 in-user-namespace", "does not map"),
         ("unshare --map-root-user", "does not map"),
     ] {

@@ -43,7 +43,7 @@ fn looks_at(sandbox: &Sandbox, name: &str) -> usize {
         .is_quiet();
     sandbox
         .read("/run/trace")
-        .matches(&format!("\"{name}"))
+        .matches(&format!(", \"{name}"))
         .count()
 }
 
@@ -105,6 +105,16 @@ fn a_restart_looks_only_at_the_files_of_changed_folders() {
     sandbox.prepare("rocm-init exec touch /data/deep/down/output; sleep 0.02");
     assert_eq!(looks_at(&sandbox, "far"), 1);
     assert_eq!(looks_at(&sandbox, "far"), 0);
+    sandbox.prepare("rocm-init exec touch /data/deep/output");
+    assert_eq!(looks_at(&sandbox, "far"), 0);
+}
+
+#[test]
+fn the_records_own_writing_is_no_change_of_the_top() {
+    let sandbox = large("");
+    restart(sandbox.prepare("sleep 0.02"));
+    // Only the sample looks at the numbered files. A start that stalls before it writes may cost one more look.
+    assert!((0..10).any(|_| looks_at(restart(&sandbox), "") < FILES));
 }
 
 #[test]
