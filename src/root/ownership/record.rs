@@ -2,7 +2,7 @@
 
 use crate::host::FIRST_PERSONAL_UID;
 use crate::root::Identity;
-use crate::sys::files::{FileTime, Status, attribute, set_attribute};
+use crate::sys::files::{FileTime, Status, attribute, set_attribute, status};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, Uid, setfsuid};
 use std::ffi::CStr;
@@ -19,6 +19,8 @@ pub struct Record {
     pub ids: (u32, u32),
     /// Whether rocm-init gave the folder to that uid. If not, it may be a person's own.
     pub is_given: bool,
+    /// While a given top changes hands: the uid that it comes from.
+    pub from: Option<u32>,
     /// The last pass, if it left nothing wrong.
     pub pass: Option<Pass>,
 }
@@ -56,7 +58,8 @@ impl Record {
             || seen.mode & libc::S_IWGRP != 0 && attribute(top, ACL) != Err(Errno::ENODATA);
         let may_be_forged =
             || seen.uid != user.uid && (user.may(AccessFlags::W_OK, seen) || has_acl());
-        self.is_given && self.ids.0 == seen.uid && !may_be_forged()
+        let names_owner = self.ids.0 == seen.uid || self.from == Some(seen.uid);
+        self.is_given && names_owner && !may_be_forged()
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -68,6 +71,10 @@ impl Record {
             ("2", Some(&origin)) => origin == "given",
             _ => return None,
         };
+        let from = match words[3..] {
+            [_, uid] => uid.parse().ok(),
+            _ => None,
+        };
         let pass = match words[3..] {
             [_, began, ended] => Some(Pass {
                 began: began.parse::<i64>().ok()?.into(),
@@ -78,6 +85,7 @@ impl Record {
         Some(Self {
             ids,
             is_given,
+            from,
             pass,
         })
     }
@@ -89,11 +97,15 @@ impl Record {
         let mut text = format!("2 {uid}:{gid} {origin}");
         if let Some(Pass { began, ended }) = self.pass {
             text += &format!(" {began} {ended}");
+        } else if let Some(from) = self.from {
+            text += &format!(" {from}");
         }
         let write = || set_attribute(&top, NAME, text.as_bytes());
         // Without CAP_DAC_OVERRIDE or CAP_FOWNER, only the owner may write it.
-        if let Err(Errno::EACCES | Errno::EPERM) = write() {
-            let caller = setfsuid(Uid::from_raw(uid));
+        if let Err(Errno::EACCES | Errno::EPERM) = write()
+            && let Ok(seen) = status(&top)
+        {
+            let caller = setfsuid(Uid::from_raw(seen.uid));
             let _ = write();
             setfsuid(caller);
         }

@@ -48,7 +48,7 @@ impl Tree<'_> {
     pub fn repair_top(&self) -> Tally {
         let changer = Changer::new(&self.rule, self.mode, None);
         if self.rule.is_wrong(&self.seen) && !is_read_only(&self.top) {
-            changer.change_folder(&self.top, &self.seen);
+            self.change_top(&changer, &self.seen);
             self.write_record(None);
         }
         changer.tally()
@@ -133,22 +133,46 @@ impl Tree<'_> {
             Walk::pass(&changer, None).run(&self.top, top);
         }
         // Last, so that it stays sealed, and a pass that is killed leaves it wrong.
-        changer.change_folder(&self.top, top);
+        self.change_top(&changer, top);
         let mut tally = changer.tally();
         tally.changed += first.changed;
         tally.copied_bytes += first.copied_bytes;
         tally
     }
 
+    /// The record goes first, so that a start that is killed here does not lose whose the folder is.
+    fn change_top(&self, changer: &Changer<'_>, top: &Status) {
+        let user = self.rule.user;
+        if self.mode == Mode::Apply && top.uid != user.uid && self.rule.is_wrong(top) {
+            let record = Record {
+                ids: (user.uid, user.gid),
+                is_given: true,
+                from: self.is_given.then_some(top.uid),
+                pass: None,
+            };
+            record.write(&self.top);
+        }
+        changer.change_folder(&self.top, top);
+    }
+
     fn write_record(&self, pass: Option<Pass>) {
         let user = self.rule.user;
-        let record = Record {
+        let was_anothers = self.seen.uid != user.uid;
+        if self.mode == Mode::Inspect || (was_anothers && !self.rule.is_wrong(&self.seen)) {
+            return;
+        }
+        let mut record = Record {
             ids: (user.uid, user.gid),
-            is_given: self.is_given || self.seen.uid != user.uid,
+            is_given: self.is_given || was_anothers,
+            from: None,
             pass,
         };
-        let is_the_users = || status(&self.top).is_ok_and(|top| top.uid == user.uid);
-        if self.mode == Mode::Apply && self.record != Some(record) && is_the_users() {
+        let was_refused = was_anothers && status(&self.top).is_ok_and(|top| top.uid != user.uid);
+        if was_refused {
+            record.ids = (self.seen.uid, self.seen.gid);
+            record.is_given = self.is_given;
+        }
+        if was_anothers || self.record != Some(record) {
             record.write(&self.top);
         }
     }

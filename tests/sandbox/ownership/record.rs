@@ -224,3 +224,22 @@ fn a_pass_with_a_failure_is_not_recorded() {
         "2 1000:1000 given"
     );
 }
+
+#[test]
+fn a_start_that_is_killed_as_the_top_changes_does_not_lose_whose_it_is() {
+    for call in ["fsetxattr", "fchownat"] {
+        let mut sandbox = Sandbox::with_volume();
+        sandbox.run("PUID=1500 rocm-init true").is_quiet();
+        drop(sandbox.env("PUID=1600").pause_after(call, 1, ""));
+        restart(sandbox.env("PUID=")).owns_all(APP, "/data");
+    }
+}
+
+#[test]
+fn a_top_that_could_not_be_given_is_not_recorded_as_given() {
+    let sandbox = Sandbox::with_volume();
+    sandbox
+        .run("setpriv --bounding-set -chown rocm-init true")
+        .exited(0);
+    assert_eq!(record(&sandbox), "2 0:0 own");
+}
