@@ -212,7 +212,8 @@ fn outlast_clock_tick(parent: &Parent, name: &CStr, seen: &Status) -> nix::Resul
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let age = now.cast_signed() - seen.changed;
     if (0..CLOCK_TICK).contains(&age) {
-        std::thread::sleep(Duration::from_nanos((CLOCK_TICK - age) as u64));
+        let rest = u64::try_from(CLOCK_TICK - age).unwrap_or_default();
+        std::thread::sleep(Duration::from_nanos(rest));
     }
     if status_at(&parent.descriptor, name)? == *seen {
         Ok(())
