@@ -226,7 +226,7 @@ fn a_wrong_result_warns_and_fails_health_but_the_gpu_stays_and_is_warmed() {
     sim.run("rocm-init --log-level debug true")
         .exited(0)
         .logged("wrong result")
-        .never_mentions("started the probe");
+        .logged("started the probe");
     sim.run("rocm-init health")
         .exited(1)
         .printed("unhealthy: a test kernel gave a wrong result");

@@ -374,6 +374,23 @@ fn a_runtime_without_overrides_per_node_keeps_the_gpus_that_one_override_suits()
 }
 
 #[test]
+fn such_a_runtime_gets_no_override_that_would_spoil_a_gpu_in_the_users_mask() {
+    for (gpus, expected) in [
+        ("gfx1031 gfx1201", "HIP=0,1"),
+        ("gfx1031 gfx1151", "HIP=0,1"),
+        ("gfx1031 gfx1030", "HIP=0,1 OVERRIDE=10.3.0"),
+    ] {
+        let sandbox = container(gpus, USUAL);
+        sandbox.write("/opt/rocm/lib/libhsa-runtime64.so.1", "");
+        assert_eq!(
+            steering(&sandbox.serve("HIP_VISIBLE_DEVICES=0,1")),
+            expected,
+            "{gpus}"
+        );
+    }
+}
+
+#[test]
 fn an_unknown_layout_changes_nothing() {
     let sandbox = host("gfx1036 gfx1031");
     sandbox
@@ -465,6 +482,14 @@ fn partitions_are_gpus_of_one_model_and_share_a_uuid() {
     assert_eq!(sandbox.probe_runs(), 1);
     sandbox
         .serve("ROCR_VISIBLE_DEVICES=GPU-00000000000000ff")
+        .logged("selects no GPU");
+    // ROCr reads a leading zero as octal, and 08 is no such number.
+    sandbox.gpu(9, &target("gfx942"));
+    sandbox
+        .serve("ROCR_VISIBLE_DEVICES=010")
+        .logged("on gfx942\n");
+    sandbox
+        .serve("ROCR_VISIBLE_DEVICES=08")
         .logged("selects no GPU");
 }
 
