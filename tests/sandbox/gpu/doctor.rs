@@ -45,8 +45,9 @@ fn it_changes_nothing() {
     sandbox
         .write("/data/cache/miopen/db/roots", "")
         .write("/home/app/.cache/roots", "");
+    // The probe's scratch folder comes and goes, which changes the time of /tmp itself.
     let list = || {
-        sandbox.sh("find /data /dev/shm /etc /home /opt /root /run /tmp /var -printf '%p %U %G %m %C@\n'; ls /").stdout
+        sandbox.sh("find /data /dev/shm /etc /home /opt /root /run /tmp /var ! -path /tmp -printf '%p %U %G %m %C@\n'; ls /").stdout
     };
     let before = list();
     for variables in [
