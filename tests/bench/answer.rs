@@ -18,9 +18,10 @@ pub struct Row {
 }
 
 #[rustfmt::skip]
-pub const ROWS: [Row; 7] = [
+pub const ROWS: [Row; 8] = [
     Row { image: Image::Jax,        title: "JAX's ResNet-50",           device: Device::Gpu, first_starts: 1, later_starts: 3 },
-    Row { image: Image::Speech,     title: "librosa",                   device: Device::Cpu, first_starts: 1, later_starts: 3 },
+    Row { image: Image::Speech,     title: "librosa 1.1",               device: Device::Cpu, first_starts: 1, later_starts: 3 },
+    Row { image: Image::Librosa,    title: "librosa 0.11",              device: Device::Cpu, first_starts: 1, later_starts: 3 },
     Row { image: Image::Cupy,       title: "CuPy",                      device: Device::Gpu, first_starts: 1, later_starts: 3 },
     Row { image: Image::Llama,      title: "llama-server",              device: Device::Gpu, first_starts: 3, later_starts: 11 },
     Row { image: Image::Embeddings, title: "embeddings",                device: Device::Cpu, first_starts: 1, later_starts: 3 },

@@ -10,6 +10,6 @@ apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
     ca-certificates catatonit debian-archive-keyring gosu iproute2 mmdebstrap python3-pip tini >/dev/null
 tests/sim/setup.sh >/dev/null
-tests/servers/setup.sh jax speech cupy llama bytecode matting
+tests/servers/setup.sh jax speech librosa cupy llama bytecode matting
 ENGINE=none docker/release.sh >/dev/null
 TESTED_FILE=$PWD/target/dist/rocm-init exec cargo bench --quiet --bench bench -- "$@"

@@ -18,7 +18,7 @@ describe() {
     cupy) layers=(math-libraries cupy) variables=(ROCM_HOME=/usr) ;;
     llama) venv= ;;
     bytecode) layers=(embeddings bytecode) venv=/opt/embeddings ;;
-    triton | speech | ray | embeddings | matting) ;;
+    triton | speech | ray | embeddings | matting | librosa) ;;
     *) die "there is no image called $1" ;;
     esac
     variables+=("PATH=${venv:+$venv/bin:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin")

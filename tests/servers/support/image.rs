@@ -17,12 +17,14 @@ pub enum Image {
     Triton,
     /// No server: a current Ray in `/opt/ray`, and 2.46 in `/opt/ray-2.46`.
     Ray,
-    /// FastAPI, Transformers and ONNX Runtime, on the CPU. Only the benchmark installs this and the next two.
+    /// FastAPI, Transformers and ONNX Runtime, on the CPU. Only the benchmark installs this and the next three.
     Embeddings,
     /// `Embeddings`, with its packages' bytecode.
     Bytecode,
     /// PyMatting and Numba, on the CPU.
     Matting,
+    /// `Speech`, with librosa 0.11.
+    Librosa,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +43,7 @@ impl Image {
         match self {
             Self::Jax => "uvicorn --app-dir /srv --no-access-log resnet_server:app",
             Self::Llama => "llama-server --model /models/smollm2.gguf --port 8000 --verbosity 4",
-            Self::Speech => "python /srv/speech_server.py",
+            Self::Speech | Self::Librosa => "python /srv/speech_server.py",
             Self::Cupy => "python /srv/cupy_server.py",
             Self::Triton => "python /srv/triton_server.py",
             Self::Ray => "ray --version",
@@ -81,7 +83,9 @@ impl Image {
         match self {
             Self::Jax => is_near("error", 0.0, 0.02),
             Self::Llama => reply["content"] == " Paris",
-            Self::Speech => is_near("hertz", 440.0, 20.0) && is_near("seconds", 1.0, 0.1),
+            Self::Speech | Self::Librosa => {
+                is_near("hertz", 440.0, 20.0) && is_near("seconds", 1.0, 0.1)
+            }
             Self::Embeddings | Self::Bytecode => reply["nearest"] == "kitten",
             Self::Matting => is_near("share", 0.25, 0.01),
             Self::Cupy | Self::Triton | Self::Ray => false,
