@@ -4,6 +4,7 @@ use super::{OWN_FOLDER, expand, miopen};
 use crate::base::files;
 use crate::environment::Environment;
 use crate::environment::table::CACHES;
+use crate::folders;
 use crate::root::{Claim, Extent, Identity};
 use crate::settings::Settings;
 use std::os::unix::fs::MetadataExt;
@@ -19,7 +20,8 @@ pub fn claims(settings: &Settings, environment: &Environment, identity: &Identit
             claims.push(claim(folder, Extent::Tree, true));
         }
     }
-    let home = identity.home.as_deref();
+    let home = folders::expected_home(environment, identity);
+    let home = home.as_deref();
     for (variable, default) in miopen::DEFAULTS {
         if let Some(named) = environment.path(variable) {
             let entries = Extent::Entries(miopen::is_own_name);

@@ -31,6 +31,11 @@ pub fn claims(environment: &Environment, user: &Identity) -> Vec<Claim> {
     ]
 }
 
+/// The home that the server will have, as far as that is known before the drop.
+pub fn expected_home(environment: &Environment, user: &Identity) -> Option<PathBuf> {
+    chosen_home(environment, user).or_else(|| user.home.clone())
+}
+
 /// HOME, if it is a possible one.
 fn inherited_home(environment: &Environment) -> Option<PathBuf> {
     let home = environment.path("HOME")?;

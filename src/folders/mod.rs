@@ -8,7 +8,7 @@ mod reach;
 mod repairs;
 mod volumes;
 
-pub use home::claims;
+pub use home::{claims, expected_home};
 pub use reach::out_of_reach;
 pub use repairs::report_repairs;
 pub use volumes::Volume;
