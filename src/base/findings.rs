@@ -1,5 +1,7 @@
 //! What a start has to say. A start logs each finding at once, and `doctor` prints them together.
 
+pub use super::code::Code;
+
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -60,8 +62,7 @@ pub fn empty_if_none<S: serde::Serializer>(
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub severity: Severity,
-    /// A stable name for programs.
-    pub code: String,
+    pub code: Code,
     #[serde(flatten)]
     pub advice: Advice,
 }
@@ -88,24 +89,25 @@ impl Findings {
         }
     }
 
-    pub fn note(&mut self, code: impl Serialize, advice: impl Into<Advice>) {
-        self.add(Severity::Note, super::text::word(code), advice.into());
+    pub fn note(&mut self, code: Code, advice: impl Into<Advice>) {
+        self.add(Severity::Note, code, advice.into());
     }
 
-    pub fn warning(&mut self, code: impl Serialize, advice: impl Into<Advice>) {
-        self.add(Severity::Warning, super::text::word(code), advice.into());
+    pub fn warning(&mut self, code: Code, advice: impl Into<Advice>) {
+        self.add(Severity::Warning, code, advice.into());
     }
 
-    pub fn problem(&mut self, code: impl Serialize, advice: impl Into<Advice>) {
-        self.add(Severity::Problem, super::text::word(code), advice.into());
+    pub fn problem(&mut self, code: Code, advice: impl Into<Advice>) {
+        self.add(Severity::Problem, code, advice.into());
     }
 
-    fn add(&mut self, severity: Severity, code: String, advice: Advice) {
+    fn add(&mut self, severity: Severity, code: Code, advice: Advice) {
         let (cause, fix) = (&advice.cause, advice.fix.as_deref().unwrap_or_default());
+        let name = super::text::word(code);
         match severity {
-            _ if !self.is_logged => tracing::debug!(%code, %fix, "{cause}"),
-            Severity::Note => tracing::info!(%code, %fix, "{cause}"),
-            Severity::Warning | Severity::Problem => tracing::warn!(%code, %fix, "{cause}"),
+            _ if !self.is_logged => tracing::debug!(code = %name, %fix, "{cause}"),
+            Severity::Note => tracing::info!(code = %name, %fix, "{cause}"),
+            Severity::Warning | Severity::Problem => tracing::warn!(code = %name, %fix, "{cause}"),
         }
         self.all.push(Finding {
             severity,

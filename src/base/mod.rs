@@ -1,5 +1,6 @@
 //! Small pieces that know nothing of containers or ROCm's files.
 
+mod code;
 pub mod exit;
 pub mod files;
 pub mod findings;

@@ -6,9 +6,8 @@
 #[cfg(test)]
 mod tests;
 
-use super::Code;
 use super::mark::{self, Mark};
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::base::{files, text};
 use crate::environment::table::{CacheKind, Entries};
 use miniz_oxide::inflate::stream::{InflateState, inflate};

@@ -1,9 +1,9 @@
 //! The lock files of builds that were killed. The next build would wait for them for ever.
 
+use super::glob;
 use super::keys::FolderKey;
 use super::usage::Usage;
-use super::{Code, glob};
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::table::CacheKind;
 use std::fs;

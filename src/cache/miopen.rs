@@ -1,9 +1,8 @@
 //! MIOpen's two folders. Each build gets its own kernels, since it would reuse another's binaries.
 
-use super::Code;
 use super::settle::{CacheDir, provide_or_replace};
 use crate::base::files;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::host::mounts;

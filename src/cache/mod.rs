@@ -8,7 +8,6 @@ mod application;
 pub mod bundles;
 mod bytecode;
 mod claims;
-mod code;
 mod entries;
 mod glob;
 mod jit_locks;
@@ -29,7 +28,6 @@ pub use open::Opening;
 pub use sizes::{Size, Sizes};
 
 use crate::environment::table::CacheKind;
-use code::Code;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Chooses a writable place for each cache, as the final user.
 
-use super::{Caches, Code, OWN_FOLDER, expand, miopen};
-use crate::base::findings::{Advice, Findings};
+use super::{Caches, OWN_FOLDER, expand, miopen};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::{files, text};
 use crate::environment::Environment;
 use crate::environment::table::{CACHES, CacheKind, Key};

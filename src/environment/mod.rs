@@ -1,12 +1,9 @@
 //! The server's environment, with a record of every change.
 
-mod code;
 mod repair;
 pub mod table;
 #[cfg(test)]
 mod tests;
-
-use code::Code;
 
 pub use repair::{FindMode, repair};
 pub use table::is_gpu_variable;

@@ -1,8 +1,8 @@
 //! Mends the values that ROCm would crash on or silently misread.
 
 use super::table::{self, WhenEmpty};
-use super::{Code, Environment, OVERRIDE, is_gpu_variable};
-use crate::base::findings::{Advice, Findings};
+use super::{Environment, OVERRIDE, is_gpu_variable};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::gfx::Gfx;
 use crate::base::text;
 use crate::base::word::Word;

@@ -1,8 +1,8 @@
 //! HOME and TMPDIR.
 
-use super::{Code, Folders};
+use super::Folders;
 use crate::base::files;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::environment::Environment;
 use crate::host::mounts::{self, Kind};
 use crate::root::{Claim, Extent, Identity};

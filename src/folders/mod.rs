@@ -1,6 +1,5 @@
 //! Writable places for the server, chosen as the final user: HOME, TMPDIR and stand-ins for caches.
 
-mod code;
 mod home;
 mod models;
 mod private;
@@ -14,12 +13,11 @@ pub use repairs::report_repairs;
 pub use volumes::Volume;
 
 use crate::base::files;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::root::{Identity, User};
 use crate::settings::Settings;
-use code::Code;
 use nix::errno::Errno;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Checks the folders that models are downloaded to. They never move.
 
-use super::{Code, Folders};
-use crate::base::findings::Findings;
+use super::Folders;
+use crate::base::findings::{Code, Findings};
 use crate::environment::Environment;
 use crate::host::mounts;
 use crate::settings::Settings;

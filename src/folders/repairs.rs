@@ -1,7 +1,6 @@
 //! Sums up the repairs of a start: one line for each kind of result.
 
-use super::Code;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::root::{Identity, Ownership, Tally};
 use nix::errno::Errno;

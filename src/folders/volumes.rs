@@ -1,7 +1,7 @@
 //! Judges each volume by whether the final user can write to it.
 
-use super::{Code, Folders, out_of_reach};
-use crate::base::findings::{Advice, Findings};
+use super::{Folders, out_of_reach};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::host::{self, mounts};
 use crate::root::{Identity, Ownership};
 use crate::settings::Settings;

@@ -1,7 +1,7 @@
 //! Why a GPU is out of reach, and the exact fix for the engine in use.
 
-use super::{Code, State, Survey, Verdict, pci};
-use crate::base::findings::Advice;
+use super::{State, Survey, Verdict, pci};
+use crate::base::findings::{Advice, Code};
 use crate::base::{files, text};
 use crate::host;
 use crate::host::nodes::{DeviceNode, KFD, accessible};

@@ -2,8 +2,8 @@
 
 use super::plan::Choice;
 use super::quirks::{self, Caveat, Need};
-use super::{Code, Gfx, OVERRIDE, Survey, Verdict, access, overrides, pci};
-use crate::base::findings::{Advice, Findings};
+use super::{Gfx, OVERRIDE, Survey, Verdict, access, overrides, pci};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::host;

@@ -3,8 +3,8 @@
 use super::masks::Reader;
 use super::quirks::{self, Need, Platforms};
 use super::support::Support;
-use super::{Code, State, Survey, Verdict, masks};
-use crate::base::findings::{Advice, Findings};
+use super::{State, Survey, Verdict, masks};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::host::nodes;

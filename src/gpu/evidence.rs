@@ -3,8 +3,8 @@
 use super::plan::{Choice, Plan};
 use super::support::Support;
 use super::verify::{Check, Outcome, Verifier, Witness};
-use super::{Code, Model, Survey};
-use crate::base::findings::Advice;
+use super::{Model, Survey};
+use crate::base::findings::{Advice, Code};
 use crate::environment::Environment;
 
 pub struct Evidence<'survey> {
@@ -131,7 +131,7 @@ impl Fault {
         }
         let obstacle = survey.image.loading_fault()?;
         Some(Self {
-            code: Code::of(&obstacle),
+            code: obstacle.code(),
             advice: obstacle.advice(),
             is_certain: obstacle.is_certain(),
         })

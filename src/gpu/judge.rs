@@ -3,8 +3,8 @@
 use super::support::Support;
 use super::verify::Verifier;
 use super::weigh::weigh;
-use super::{Code, State, Survey, Verdict, access, advice, cpu, masks, plan};
-use crate::base::findings::{Advice, Findings};
+use super::{State, Survey, Verdict, access, advice, cpu, masks, plan};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::{files, text};
 use crate::environment::Environment;
 use crate::host::nodes;
@@ -53,7 +53,7 @@ fn decide(
     }
     // This sets no mask, because a program that the server starts may still use the GPU.
     if let Some(obstacle) = survey.image.obstacle() {
-        return Verdict::cpu(State::Unusable, Code::of(&obstacle), obstacle.advice());
+        return Verdict::cpu(State::Unusable, obstacle.code(), obstacle.advice());
     }
     advice::check_image(survey, environment, findings);
     if survey.is_wsl {

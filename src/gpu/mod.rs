@@ -3,7 +3,6 @@
 mod access;
 mod advice;
 mod apu;
-mod code;
 mod cpu;
 mod evidence;
 mod judge;
@@ -34,7 +33,6 @@ use crate::host::nodes;
 use crate::image::Image;
 use crate::root::User;
 use crate::settings::Settings;
-use code::Code;
 use support::ServerSupport;
 use topology::Topology;
 

@@ -3,8 +3,8 @@
 use super::plan::Choice;
 use super::support::Support;
 use super::topology::Gpu;
-use super::{Code, Gfx, OVERRIDE};
-use crate::base::findings::{Advice, Findings};
+use super::{Gfx, OVERRIDE};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use std::collections::BTreeMap;

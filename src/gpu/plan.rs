@@ -2,8 +2,8 @@
 
 use super::support::Support;
 use super::topology::Gpu;
-use super::{Code, Gfx, OVERRIDE, masks, overrides};
-use crate::base::findings::{Advice, Findings};
+use super::{Gfx, OVERRIDE, masks, overrides};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::settings::OverrideMode;

@@ -3,8 +3,8 @@
 use super::evidence::{Evidence, Fault, Test};
 use super::plan::{Choice, Plan};
 use super::verify::{Check, Outcome};
-use super::{Code, Gfx, State, Survey, Verdict, advice};
-use crate::base::findings::{Advice, Findings};
+use super::{Gfx, State, Survey, Verdict, advice};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::settings::Settings;
 use std::slice;

@@ -5,7 +5,7 @@ use super::plan::plan;
 use super::support::Support;
 use super::topology::{Gpu, Topology};
 use super::{masks, overrides};
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::base::gfx::Gfx;
 use crate::environment::Environment;
 use crate::environment::OVERRIDE;
@@ -219,7 +219,7 @@ proptest! {
         } else {
             prop_assert_eq!(masks::given(&after), masks::given(&given));
         }
-        let is_warned = findings.all.iter().any(|finding| finding.code == "override-misfit") && !plan.may_select;
+        let is_warned = findings.all.iter().any(|finding| finding.code == Code::OverrideMisfit) && !plan.may_select;
         for choice in &plan.visible {
             let chip = choice.gpu.gfx.unwrap();
             let runs_as = overrides::applying(&after, choice.gpu).map_or(chip, |(_, target)| target);

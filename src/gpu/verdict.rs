@@ -1,7 +1,7 @@
 //! The verdict, and how the server and the user learn of it.
 
-use super::{Code, Gfx};
-use crate::base::findings::{Advice, Findings, empty_if_none};
+use super::Gfx;
+use crate::base::findings::{Advice, Code, Findings, empty_if_none};
 use crate::environment::Environment;
 use crate::root::User;
 use crate::settings::{GpuMode, OUTPUTS, Settings};

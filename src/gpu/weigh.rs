@@ -5,8 +5,8 @@
 use super::evidence::{self, Evidence, Fault};
 use super::plan::Plan;
 use super::verify::{Outcome, Verifier};
-use super::{Code, State, Survey, Verdict, access, advice, apu, cpu, masks, report};
-use crate::base::findings::{Advice, Findings};
+use super::{State, Survey, Verdict, access, advice, apu, cpu, masks, report};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::environment::Environment;
 use crate::settings::Settings;
 

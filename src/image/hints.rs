@@ -1,8 +1,8 @@
 //! What may go wrong in the server's Python. The server may never get that far, so only `doctor` says it.
 
 use super::stack::is_same_release;
-use super::{Code, Framework, Image, TorchBuild, program};
-use crate::base::findings::{Advice, Findings};
+use super::{Framework, Image, TorchBuild, program};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use std::path::Path;
 

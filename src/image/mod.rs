@@ -3,7 +3,6 @@
 //! In every answer here, `None` means that it is unknown. docs/libraries.md has the rules.
 
 mod bundle;
-mod code;
 mod device_code;
 mod elf;
 mod frameworks;
@@ -36,7 +35,6 @@ use crate::base::findings::Findings;
 use crate::environment::Environment;
 use crate::root::User;
 use crate::settings::Settings;
-use code::Code;
 use installed::Installed;
 use libraries::Libraries;
 use std::cell::OnceCell;

@@ -6,7 +6,7 @@ use super::program::{self, Runs};
 use super::python::Python;
 use super::torch::{Torch, TorchBuild};
 use super::{Framework, Image, search};
-use crate::base::findings::Advice;
+use crate::base::findings::{Advice, Code};
 use crate::base::{files, text};
 use crate::environment::Environment;
 use std::path::{Path, PathBuf};
@@ -61,6 +61,16 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
+    pub fn code(&self) -> Code {
+        match self {
+            Self::ForeignTorch { .. } => Code::TorchNotRocm,
+            Self::OllamaWithoutRocm { .. } => Code::OllamaNotRocm,
+            Self::LlamaCppWithoutRocm { .. } => Code::LlamaCppNotRocm,
+            Self::MissingLibrary { .. } => Code::LibraryMissing,
+            Self::ShadowedLibrary { .. } => Code::LibraryShadowed,
+        }
+    }
+
     /// False behind a script, which may change the library path before it starts the server.
     pub fn is_certain(&self) -> bool {
         match self {

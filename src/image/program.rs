@@ -1,9 +1,8 @@
 //! The server's command, as a file on disk.
 
-use super::Code;
 use super::python::Python;
 use crate::base::files;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::root::User;

@@ -1,6 +1,5 @@
 //! Runs the command: in rocm-init's place, or as its child.
 
-mod code;
 mod command;
 mod drain;
 mod job_control;
@@ -12,14 +11,13 @@ mod terminal;
 pub use command::ServerCommand;
 pub use pre_start::pre_start;
 
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::root::User;
 use crate::settings::{InitMode, Settings, WarmupMode};
 use crate::sys;
 use crate::sys::process;
 use crate::sys::signals::{self, Set};
 use anyhow::Result;
-use code::Code;
 use nix::sys::prctl;
 use nix::unistd::{Pid, chdir, getpid, getppid};
 use std::ffi::OsString;

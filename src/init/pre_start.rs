@@ -1,8 +1,8 @@
 //! The user's own program that runs before the server.
 
-use super::{Code, command};
+use super::command;
 use crate::base::exit::{self, OWN_ERROR};
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::base::text;
 use crate::environment::Environment;
 use crate::root::User;

@@ -1,13 +1,12 @@
 //! Whether the server answers: `health-url` and `warmup-request`.
 
 mod body;
-mod code;
 mod connection;
 mod http;
 mod state;
 mod watch;
 
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::base::text;
 use crate::cache::{Caches, Sizes};
 use crate::host::processes::Process;
@@ -15,7 +14,6 @@ use crate::root::User;
 use crate::settings::{Request, Settings};
 use anyhow::{Context, Result};
 use body::Body;
-use code::Code;
 use http::Until;
 use state::{State, StateFile};
 use std::time::{Duration, Instant};

@@ -1,10 +1,9 @@
 //! Waits for the server, and sends it the warm-up requests. It runs beside the server.
 
-use super::Code;
 use super::connection::Patience;
 use super::http::{self, Failure, Until};
 use super::state::{State, StateFile};
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::host::processes::Process;
 use crate::root::User;
 use crate::settings::{Request, Settings};

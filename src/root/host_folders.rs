@@ -2,10 +2,10 @@
 //!
 //! The choice rests only on what a repair leaves alone, so every subcommand arrives at the same user.
 
+use super::Identity;
 use super::identity::ChosenBy;
 use super::ownership::record::Record;
-use super::{Code, Identity};
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::host::trusted_path::{Resolved, is_read_only, open_folder, owner_of, resolve};
 use crate::host::{FIRST_PERSONAL_UID, IdMaps, mounts};
 use crate::settings::Settings;

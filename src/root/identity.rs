@@ -1,8 +1,8 @@
 //! Who the server will be.
 
+use super::host_folders;
 use super::wanted::Wanted;
-use super::{Code, host_folders};
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::environment::Environment;
 use crate::host::accounts::{Account, Accounts};
 use crate::host::nodes::DeviceNode;

@@ -3,7 +3,6 @@
 //! [`Root::drop_to`] consumes the `Root` and returns the only [`User`]. Whatever reads a cache or a
 //! library, starts the probe or runs a command takes a `&User`, so it cannot be called earlier.
 
-mod code;
 mod drop;
 mod host_folders;
 mod identity;
@@ -21,7 +20,6 @@ use crate::environment::Environment;
 use crate::host::nodes::{self, DeviceNode};
 use crate::settings::Settings;
 use anyhow::Result;
-use code::Code;
 
 /// This process before the drop. If it was not started as root, its steps change nothing.
 pub struct Root {

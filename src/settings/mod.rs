@@ -1,6 +1,5 @@
 //! Flags, variables and the YAML file, merged and checked before anything changes.
 
-mod code;
 mod file;
 mod flags;
 pub mod help;
@@ -12,15 +11,13 @@ mod url;
 pub mod user;
 mod values;
 
-use code::Code;
-
 pub use flags::{Action, CommandLine};
 pub use sources::OUTPUTS;
 pub use table::{Chown, GpuMode, InitMode, OverrideMode, Settings, WarmupMode};
 pub use url::{LoopbackUrl, Request};
 pub use values::Workload;
 
-use crate::base::findings::Findings;
+use crate::base::findings::{Code, Findings};
 use crate::base::log::{self, LogFormat, LogLevel};
 use crate::environment::Environment;
 use anyhow::{Result, bail};

@@ -1,8 +1,8 @@
 //! The user's own warm-up program.
 
+use super::Warmup;
 use super::run::{Ending, Failure};
-use super::{Code, Warmup};
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::cache::state::key;
 use crate::environment::Environment;
 use crate::image::Program;

@@ -1,9 +1,9 @@
 //! Repairs damage in MIOpen's files, which MIOpen itself never does.
 
 use super::databases::{self, Depth, with_suffix};
-use super::{Code, record};
+use super::record;
 use crate::base::files;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::cache::Caches;
 use crate::cache::state::Lock;
 use crate::sys::files::is_locked;

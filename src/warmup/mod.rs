@@ -4,7 +4,6 @@
 //! either MIOpen's shapes (`replay.rs`) or the user's program (`command.rs`).
 
 mod builtin;
-mod code;
 mod collapse;
 mod command;
 mod databases;
@@ -21,7 +20,7 @@ mod shapes;
 mod sqlite;
 mod workload;
 
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::cache::Caches;
 use crate::environment::Environment;
 use crate::gpu::Verdict;
@@ -31,7 +30,6 @@ use crate::probe::Budget;
 use crate::root::User;
 use crate::settings::{Settings, WarmupMode, Workload};
 use crate::sys::process;
-use code::Code;
 use databases::Depth;
 use due::Due;
 use plan::{Job, Work};

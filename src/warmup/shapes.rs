@@ -1,7 +1,7 @@
 //! The shapes that the `workload` and `tune` settings ask for.
 
-use super::{Code, builtin, collapse, workload};
-use crate::base::findings::{Advice, Findings};
+use super::{builtin, collapse, workload};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::cache::state::key;
 use crate::probe::shape::Shape;

@@ -5,9 +5,9 @@ mod lines;
 #[cfg(test)]
 mod tests;
 
-use super::{Code, databases};
+use super::databases;
 use crate::base::files;
-use crate::base::findings::{Advice, Findings};
+use crate::base::findings::{Advice, Code, Findings};
 use crate::base::text;
 use crate::probe::shape::{Shape, WEIGHTS_ONLY};
 use anyhow::{Result, ensure};

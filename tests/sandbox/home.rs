@@ -105,3 +105,14 @@ fn the_folder_that_blocks_a_path_is_named() {
     }
     sandbox.owns(APP, "/root/models").owns(ROOT, "/root");
 }
+
+#[test]
+fn miopens_default_folders_are_repaired_in_a_home_that_the_user_set() {
+    let sandbox = Sandbox::with_volume();
+    sandbox
+        .write("/srv/home/.config/miopen/gfx1201.ufdb.txt", "")
+        .chown("/srv/home", 1000, 1000);
+    let start = sandbox.run("HOME=/srv/home rocm-init report");
+    start.has("MIOPEN_USER_DB_PATH", "/srv/home/.config/miopen");
+    sandbox.owns_all(APP, "/srv/home/.config");
+}

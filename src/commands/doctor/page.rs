@@ -1,7 +1,7 @@
 //! The report as a page for people.
 
 use super::report::Report;
-use crate::base::findings::{Finding, Severity};
+use crate::base::findings::{Code, Finding, Severity};
 use crate::base::text::{self, word};
 use crate::gpu::State;
 
@@ -96,7 +96,7 @@ pub fn render(report: &Report<'_>, colour: bool) -> String {
     page.text += "\n";
     for finding in report.findings {
         // The sections say these already.
-        if !["environment", "gpu"].contains(&finding.code.as_str()) {
+        if !matches!(finding.code, Code::Environment | Code::Gpu) {
             page.finding(finding);
         }
     }

@@ -47,7 +47,13 @@ fn it_changes_nothing() {
         .write("/home/app/.cache/roots", "");
     // The probe's scratch folder comes and goes, which changes the time of /tmp itself.
     let list = || {
-        sandbox.sh("find /data /dev/shm /etc /home /opt /root /run /tmp /var ! -path /tmp -printf '%p %U %G %m %C@\n'; ls /").stdout
+        // The probe's own temp folder comes and goes, which moves the time of /tmp itself.
+        let folders = "/data /dev/shm /etc /home /opt /root /run /var";
+        sandbox
+            .sh(&format!(
+                "find {folders} -printf '%p %U %G %m %C@\\n'; ls -A / /tmp"
+            ))
+            .stdout
     };
     let before = list();
     for variables in [

@@ -98,3 +98,19 @@ fn no_shapes_are_warmed_for_a_server_that_does_not_load_miopen() {
         .run("rocm-init doctor -- /srv/bin/llama-server")
         .printed("none of the server's libraries loads MIOpen");
 }
+
+#[test]
+fn auto_skips_the_builtin_shapes_for_a_python_with_no_gpu_package() {
+    let sandbox = with_broken_miopen();
+    sandbox
+        .program("/opt/app/bin/python3.12", "")
+        .folder("/opt/app/lib/python3.12/site-packages/librosa");
+    let command = "-- /opt/app/bin/python3.12 server.py";
+    sandbox
+        .run(&format!("rocm-init {command}"))
+        .exited(0)
+        .never_mentions("warm");
+    sandbox
+        .run(&format!("rocm-init doctor {command}"))
+        .printed("no package that uses the GPU");
+}
