@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 /// Short commands run several times in a turn, so that none is timed only in its peer's wake.
-const MOST_TURNS: usize = 50;
+const MAX_TURNS: usize = 50;
 
 /// A command without rocm-init's variables, so that its flags say all.
 pub fn command(words: &str) -> Command {
@@ -38,7 +38,7 @@ pub fn median(mut times: Vec<f64>) -> f64 {
 /// `reset` runs before each, with its index.
 pub fn race<const N: usize>(rounds: usize, reset: impl Fn(usize), commands: [&str; N]) -> [f64; N] {
     let mut entrants = commands.map(|words| (command(words), Vec::new()));
-    let turns = rounds.min(MOST_TURNS);
+    let turns = rounds.min(MAX_TURNS);
     for _ in 0..turns {
         for (index, (command, times)) in entrants.iter_mut().enumerate() {
             for _ in 0..rounds / turns {

@@ -2,6 +2,7 @@
 
 use crate::common::{Finish, Outcome};
 use crate::measure::{compare, median, milliseconds, state};
+use crate::servers::{Device, Image, Rig};
 use crate::sim::Sim;
 use std::fs;
 use std::process::{Command, Stdio};
@@ -61,6 +62,34 @@ pub fn run() {
     replay(&log);
     tune(&log);
     many_shapes();
+    own_log();
+}
+
+/// JAX's ResNet-50, warmed from its own log and with `builtin`.
+fn own_log() {
+    let mut logging = Rig::new(Image::Jax);
+    logging
+        .env("ROCM_INIT_WARMUP=off")
+        .env("MIOPEN_ENABLE_LOGGING_CMD=1");
+    let mut server = logging.start("rocm-init --");
+    server.answers_on(Device::Gpu);
+    let log = server.stop().stderr;
+
+    let seconds = |workload: &str| {
+        let rig = Rig::new(Image::Jax);
+        fs::write(rig.path("server.log"), &log).unwrap();
+        let warmed = rig.run(&format!(
+            "rocm-init warm --warmup-timeout 10m --workload {workload} -- python"
+        ));
+        let line = warmed
+            .stderr
+            .split("warmed MIOpen for gfx1100 in ")
+            .nth(1)
+            .unwrap();
+        line.split(' ').next().unwrap().parse::<f64>().unwrap()
+    };
+    let times = ["builtin", "/app/data/server.log"].map(|workload| seconds(workload) * 1000.0);
+    compare("warming JAX's ResNet-50 from its log", "builtin", times);
 }
 
 fn builtin(warm: &Sim) {

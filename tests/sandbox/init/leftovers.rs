@@ -41,17 +41,17 @@ fn leftovers_get_term_and_time_to_finish() {
 }
 
 #[test]
-fn after_the_grace_leftovers_are_killed_but_no_stranger_is() {
+fn after_the_grace_leftovers_are_killed_but_no_unrelated_process_is() {
     let sandbox = Sandbox::new();
     sandbox.program("/opt/server", &daemon(""));
     sandbox.run("rocm-init --grace 50ms /opt/server").exited(5);
     let script = "sleep infinity & rocm-init -s --grace 50ms /opt/server || echo status=$?
-                  grep -l perl /proc/[0-9]*/comm || echo left=none; kill -USR1 $!; wait $! || echo stranger=$?";
+                  grep -l perl /proc/[0-9]*/comm || echo left=none; kill -USR1 $!; wait $! || echo unrelated=$?";
     sandbox
         .sh(script)
         .has("status", "5")
         .has("left", "none")
-        .has("stranger", "138");
+        .has("unrelated", "138");
 }
 
 #[test]
