@@ -10,6 +10,7 @@ use crate::host::processes::Process;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, OpenOptions, TryLockError};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -92,10 +93,11 @@ fn stand_in(path: &Path) -> Option<LiveFile> {
 }
 
 fn replace<T: Serialize>(path: &Path, record: &T) -> io::Result<()> {
-    let draft = path.with_extension("new");
-    let _ = fs::remove_file(&draft);
-    fs::write(&draft, encode(record)?)?;
-    fs::rename(&draft, path)
+    // Containers that start together may store the same record, and their pids are alike.
+    let random = RandomState::new().hash_one(path);
+    let draft = path.with_extension(format!("{random:x}.new"));
+    let written = fs::write(&draft, encode(record)?).and_then(|()| fs::rename(&draft, path));
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 pub fn open_to_append(path: &Path) -> io::Result<File> {

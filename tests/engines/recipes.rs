@@ -12,7 +12,7 @@ on_both_engines!(an_images_own_init_becomes_pid_1);
 /// BusyBox's init refuses to run as any other process, as s6-overlay's does.
 fn an_images_own_init_becomes_pid_1(host: &Host) {
     let init = host.path("init");
-    let service = "::once:sh -c 'uvicorn; echo ready'";
+    let service = "::once:sh -c '/usr/local/bin/uvicorn; echo ready'";
     fs::write(
         &init,
         format!("#!/bin/sh\necho \"{service}\" >/etc/inittab\nexec init\n"),

@@ -95,8 +95,10 @@ fn root_owned_cache_files_are_given_back() {
     sim.env("ROCM_INIT_VOLUME=");
     let database = sim.files(".ukdb").remove(0);
     std::os::unix::fs::chown(&database, Some(0), Some(0)).unwrap();
-    fs::set_permissions(&database, fs::Permissions::from_mode(0o600)).unwrap();
-    assert_broken(&sim, "Cannot open database file");
+    // As a server that ran as root leaves it. A file that the user cannot read would stay root's.
+    fs::set_permissions(&database, fs::Permissions::from_mode(0o644)).unwrap();
+    sim.run("rocm-init exec find /app/data -name *.ukdb ! -writable")
+        .printed(".ukdb");
     sim.request("", REQUEST)
         .has("compiled", "0")
         .never_mentions("warming");

@@ -41,7 +41,7 @@ fn builtin_leaves_the_decoder_nothing_to_compile_at_any_length() {
     let lines = cold
         .stderr
         .lines()
-        .filter(|line| line.starts_with("rocm-init:") && !line.contains("still warming"));
+        .filter(|line| line.starts_with("rocm-init:") && !line.contains("still at work"));
     assert!(lines.count() <= 5, "{cold}");
 
     for request in [

@@ -6,7 +6,7 @@ use crate::environment::{Environment, table};
 use crate::gpu::Model;
 use crate::host;
 use crate::image::Stack;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The key of a result for `library`, which is rocBLAS or the server's own.
 pub fn of(
@@ -20,12 +20,20 @@ pub fn of(
     let facts = [
         model.key.clone(),
         key::optional(has_kernels),
-        key::path(library),
+        key::path(&unversioned(library).unwrap_or(library.to_owned())),
         key::list([key::stamp(Some(library)), key::stamp(hip.as_deref())]),
         driver(),
         key::texts(&variables(environment)),
     ];
     facts.join(" ")
+}
+
+/// `libX.so`, if that is the same file as this `libX.so.N`. The loader arrives at one name and a
+/// search at the other, and both must find the same result.
+fn unversioned(library: &Path) -> Option<PathBuf> {
+    let (stem, _) = library.file_name()?.to_str()?.split_once(".so.")?;
+    let link = library.with_file_name(format!("{stem}.so"));
+    (files::stamp(&link)? == files::stamp(library)?).then_some(link)
 }
 
 fn driver() -> String {
