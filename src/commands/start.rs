@@ -26,21 +26,32 @@ pub fn start(mut line: CommandLine, signals: Inherited) -> Result<i32> {
 
     let server = Server::settle(user, settings, &line.command, Writes::Create, env, findings);
     server.image.program.check_line_endings(findings);
-    let mut verdict = judge(&server, env, findings)?;
+    // Someone who opens a shell should not wait for the GPU, and starts no server to wait for.
+    let is_shell = server.image.program.is_interactive_shell;
+    let mut verdict = judge(&server, is_shell, env, findings)?;
 
     let pre_start = || init::pre_start(user, settings, env, findings);
     if let Err(status) = server.budget.pause(pre_start) {
         return Ok(status);
     }
-    ready::check_bodies(user, settings)?;
+    if !is_shell {
+        ready::check_bodies(user, settings)?;
+    }
 
     let warmup = server.warmup(&verdict, env);
-    let mut helpers = Vec::from_iter(warm(&server, &warmup, &mut verdict, findings));
+    warmup.heal_quickly(findings);
+    let mut helpers = Vec::new();
+    if !is_shell {
+        helpers.extend(warm(&warmup, &mut verdict, findings));
+        helpers.extend(ready::watcher(
+            user,
+            settings,
+            &server.caches,
+            began.elapsed(),
+        ));
+    }
     verdict.enforce(settings)?;
 
-    if let Some(watcher) = ready::watcher(user, settings, &server.caches, began.elapsed()) {
-        helpers.push(Box::new(watcher));
-    }
     let command = ServerCommand {
         user,
         words: &line.command,
@@ -50,9 +61,12 @@ pub fn start(mut line: CommandLine, signals: Inherited) -> Result<i32> {
     Ok(init::run(&command, helpers, settings, findings))
 }
 
-fn judge(server: &Server<'_>, env: &mut Environment, findings: &mut Findings) -> Result<Verdict> {
-    // Someone who opens a shell should not wait for the GPU.
-    let is_shell = server.image.program.is_interactive_shell;
+fn judge(
+    server: &Server<'_>,
+    is_shell: bool,
+    env: &mut Environment,
+    findings: &mut Findings,
+) -> Result<Verdict> {
     let probing = if is_shell {
         Probing::Skipped
     } else {
@@ -65,17 +79,12 @@ fn judge(server: &Server<'_>, env: &mut Environment, findings: &mut Findings) ->
     Ok(verdict)
 }
 
-/// Heals and warms now, or returns the work for beside the server.
+/// Warms now, or returns the work for beside the server.
 fn warm<'start>(
-    server: &Server<'_>,
     warmup: &'start Warmup<'_>,
     verdict: &mut Verdict,
     findings: &mut Findings,
 ) -> Option<Helper<'start>> {
-    warmup.heal_quickly(findings);
-    if server.image.program.is_interactive_shell {
-        return None;
-    }
     match warmup.timing(findings) {
         Timing::Background => Some(Box::new(|| {
             warmup.run_in_background(&mut Findings::logged())

@@ -10,6 +10,7 @@ use crate::base::findings::{Code, Findings};
 use crate::base::text;
 use crate::cache::{Caches, Sizes};
 use crate::host::processes::Process;
+use crate::init::Helper;
 use crate::root::User;
 use crate::settings::{Request, Settings};
 use anyhow::{Context, Result};
@@ -40,19 +41,19 @@ pub fn watcher<'start>(
     settings: &'start Settings,
     caches: &'start Caches,
     set_up: Duration,
-) -> Option<impl FnOnce() + 'start> {
+) -> Option<Helper<'start>> {
     if settings.health_url.is_none() && settings.warmup_request.is_empty() {
         return None;
     }
     let init = Process::own();
-    Some(move || {
+    Some(Box::new(move || {
         let mut findings = Findings::logged();
         let before = Sizes::measure(caches);
         if let Some(times) = Watch::new(user, settings, init, &mut findings).until_ready() {
             let grown = Sizes::measure(caches).grown_since(&before);
             findings.note(Code::Ready, describe(set_up, &times, &grown));
         }
-    })
+    }))
 }
 
 fn describe(set_up: Duration, times: &Times, grown: &[String]) -> String {

@@ -238,3 +238,13 @@ fn a_bad_setting_stops_the_start_before_any_connection() {
     }
     assert!(!server.has_caller());
 }
+
+#[test]
+fn a_shell_opens_without_any_wait_for_a_server() {
+    let sandbox = sandbox();
+    let line = "rocm-init --warmup-request 'http://localhost:8000/ /opt/none.json' sh";
+    let mut shell = sandbox.start(line);
+    shell.send("echo up\n").expect("up\n");
+    assert_eq!(children(&shell).len(), 1);
+    shell.finish().exited(0).never_mentions("warning");
+}
