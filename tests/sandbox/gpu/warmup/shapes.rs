@@ -103,7 +103,7 @@ fn no_shapes_are_warmed_for_a_server_that_does_not_load_miopen() {
 fn auto_skips_the_builtin_shapes_for_a_python_with_no_gpu_package() {
     let sandbox = with_broken_miopen();
     sandbox
-        .program("/opt/app/bin/python3.12", "")
+        .bind_read_only("/usr/bin/true", "/opt/app/bin/python3.12")
         .folder("/opt/app/lib/python3.12/site-packages/librosa");
     let command = "-- /opt/app/bin/python3.12 server.py";
     sandbox
